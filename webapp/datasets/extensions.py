@@ -1,0 +1,45 @@
+"""Where higher packages add to the dataset pages. Each registers from its own `extensions.py`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from django.dispatch import Signal
+from django.http import HttpRequest
+
+from webapp.datasets.models import Dataset, Image
+
+
+@dataclass(frozen=True)
+class Tab:
+    """A page of every dataset. Its URL takes `dataset_id`, and its template extends `datasets/base.html`."""
+
+    label: str
+    url_name: str
+    order: int
+
+
+@dataclass(frozen=True)
+class GalleryView:
+    """A way to filter or sort the gallery, chosen by `?view=<name>`. An ordering that it sets is kept."""
+
+    name: str
+    label: str
+    apply: Callable[[Dataset, QuerySet[Image]], QuerySet[Image]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """A section of the image page. `render` returns safe HTML, or nothing to leave the section out."""
+
+    render: Callable[[HttpRequest, Image], str]
+    order: int
+
+
+tabs: list[Tab] = []
+gallery_views: list[GalleryView] = []
+panels: list[Panel] = []
+
+# Both are sent inside the import's transaction, with `user`, and only when something changed.
+references_changed = Signal()  # with `dataset`
+outputs_changed = Signal()  # with `system`

@@ -1,0 +1,88 @@
+from django.db import models
+from django.urls import reverse
+
+
+class Dataset(models.Model):
+    name = models.CharField(max_length=100, unique=True)
+    description = models.TextField(blank=True)
+    human_references = models.BooleanField("people wrote the references", default=True)
+    # Counts changes to the references or splits, so that whatever was derived from them can tell that it is stale.
+    revision = models.PositiveIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("datasets:gallery", args=[self.pk])
+
+    @property
+    def reference_label(self) -> str:
+        """What a reference is called when it stands among systems."""
+        return "Human" if self.human_references else "Model-written reference"
+
+
+class Image(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="images", db_index=False)
+    key = models.TextField(help_text="The image's id in the user's files.")
+    file_name = models.TextField(blank=True)
+    split = models.CharField(max_length=50, blank=True)
+    picture = models.TextField(blank=True, help_text="Storage name of the JPEG that raters and models see.")
+    width = models.PositiveIntegerField(default=0)
+    height = models.PositiveIntegerField(default=0)
+    credit = models.TextField(blank=True)
+    judged = models.BooleanField(default=False, help_text="A study uses the picture, so it may not be replaced.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "key"], name="one_image_a_key")]
+        indexes = [models.Index(fields=["dataset", "split", "id"]), models.Index(fields=["dataset", "id"])]
+
+    def __str__(self) -> str:
+        return self.key
+
+    def get_absolute_url(self) -> str:
+        return reverse("datasets:image", args=[self.pk])
+
+
+class Reference(models.Model):
+    """A caption that came with the dataset. Imports add references and never change one."""
+
+    image = models.ForeignKey(Image, models.CASCADE, related_name="references", db_index=False)
+    position = models.PositiveSmallIntegerField()
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["image_id", "position"]
+        constraints = [models.UniqueConstraint(fields=["image", "position"], name="one_reference_a_position")]
+
+
+class System(models.Model):
+    """A named source of outputs on one dataset."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="systems")
+    name = models.CharField(max_length=100)
+    description = models.TextField(blank=True)
+    # Counts changes to the outputs, as Dataset.revision does for references.
+    revision = models.PositiveIntegerField(default=0, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="one_system_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Output(models.Model):
+    """A system's caption for an image. It may be empty: a system that said nothing is judged on that."""
+
+    system = models.ForeignKey(System, models.CASCADE, related_name="outputs", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="outputs")
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["system", "image"], name="one_output_an_image")]
