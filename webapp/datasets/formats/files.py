@@ -1,0 +1,88 @@
+"""From a path to bytes, text or parsed JSON."""
+
+import gzip
+import json
+import re
+import zlib
+from pathlib import Path
+from typing import Any
+
+from webapp.errors import UserError
+
+MAX_FILE_BYTES = 2**30
+
+
+def suffix(path: Path) -> str:
+    """The extension in lower case, looking through `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_bytes(path: Path) -> bytes:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise UserError(f"{path.name} holds more than {MAX_FILE_BYTES // 2**20:,} MB. Split it into several files.")
+    return content
+
+
+def read_text(path: Path) -> str:
+    """The file's text, with every line ending in a line feed."""
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            f'{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+        ) from None
+    if not text or text.isspace():
+        raise UserError(f"{path.name} is empty.")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def is_json(path: Path, text: str) -> bool:
+    return suffix(path) in (".json", ".jsonl", ".ndjson") or bool(re.match(r'\s*(\[\s*)?\{\s*"', text))
+
+
+def parse_json(text: str, file: str) -> tuple[Any, list[int] | None]:
+    """The document and None; or, for JSON Lines under any name, the list of records and their line numbers."""
+    try:
+        return _loads(text), None
+    except json.JSONDecodeError as error:
+        if error.msg != "Extra data" or "\n" in text[: error.pos].strip():
+            raise _invalid_json(file, error.lineno, error) from None
+
+    records, lines = [], []
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                records.append(_loads(line))
+            except json.JSONDecodeError as error:
+                raise _invalid_json(file, number, error) from None
+            lines.append(number)
+    return records, lines
+
+
+def refuse_repeated_keys(text: str, file: str) -> None:
+    """A JSON parser keeps the last of two equal keys, which in a map of ids would lose a caption in silence."""
+    seen = set()
+    for key, _ in json.loads(text, object_pairs_hook=list):
+        if key in seen:
+            raise UserError(f"{file} has the key {key!r} twice. Give each image once.")
+        seen.add(key)
+
+
+def _loads(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        raise
+    except (RecursionError, ValueError):
+        raise json.JSONDecodeError("A value is too long or too deeply nested", text, 0) from None
+
+
+def _invalid_json(file: str, line: int, error: json.JSONDecodeError) -> UserError:
+    return UserError(f"{file}, line {line}, character {error.colno}: this is not valid JSON ({error.msg}).")

@@ -1,0 +1,93 @@
+"""Turn one cell into an id, a label or a caption that the database and every export can hold."""
+
+import re
+import reprlib
+import unicodedata
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any
+
+MAX_CAPTION_LENGTH = 20_000
+MAX_ID_LENGTH = 500
+MAX_SPLIT_LENGTH = 50
+
+# PostgreSQL cannot store NUL, UTF-8 cannot hold half a surrogate pair, and XLSX forbids all of these.
+_FORBIDDEN = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LINE_BREAK = re.compile("\r\n|[\r\x0b\x0c]")
+_RESAVED_INTEGER = re.compile(r"(\d+)\.0+")
+_ROUNDED_INTEGER = re.compile(r"\d[.,]\d+E\+\d+")
+
+
+class BadValue(Exception):
+    """What is wrong with a cell. The reader, which knows where the cell is, turns it into a UserError."""
+
+
+def to_text(value: Any, what: str = "caption", limit: int = MAX_CAPTION_LENGTH) -> str:
+    if type(value) is not str:
+        value = _spell(value, what)
+    if not (value.isascii() and value.isprintable()):
+        if found := _FORBIDDEN.search(value):
+            raise BadValue(
+                f"the {what} holds U+{ord(found[0]):04X}, a control character or half of a character, "
+                f"after {value[max(0, found.start() - 30) : found.start()]!r}. Remove it"
+            )
+        value = unicodedata.normalize("NFC", _LINE_BREAK.sub("\n", value))
+    if len(value) > limit:
+        raise BadValue(f"the {what} has {len(value):,} characters, and the limit is {limit:,}")
+    return value.strip()
+
+
+def to_id(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
+    text = to_text(value, "image id", MAX_ID_LENGTH)
+    if not text:
+        raise BadValue("the image id is empty")
+    if _ROUNDED_INTEGER.fullmatch(text):
+        raise BadValue(f"a spreadsheet has rounded the image id to {text}. Format the column as text and fill it again")
+    resaved = _RESAVED_INTEGER.fullmatch(text)
+    return resaved[1] if resaved else text.replace("\\", "/").removeprefix("./")
+
+
+def to_file_name(value: Any) -> str:
+    return to_text(value, "file name", MAX_ID_LENGTH).replace("\\", "/").removeprefix("./")
+
+
+def to_split(value: Any) -> str:
+    return unicodedata.normalize("NFKC", to_text(value, "split", MAX_SPLIT_LENGTH)).lower().rstrip(".")
+
+
+def to_captions(value: Any) -> list[str]:
+    """A caption or a list of them, each plain or wrapped as in pycocoevalcap's and Karpathy's files."""
+    if type(value) is str:
+        return [to_text(value)]
+    return [to_text(_unwrap(item)) for item in (value if isinstance(value, list) else [value])]
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, for a message."""
+    first = list(islice(names, most + 1))
+    return ", ".join(first[:most]) + (", …" if len(first) > most else "")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _unwrap(item: Any) -> Any:
+    if isinstance(item, dict):
+        for key in ("raw", "caption", "text", "generated_text"):
+            if key in item:
+                return item[key]
+    return item
+
+
+def _spell(value: Any, what: str) -> str:
+    # Python's json writes a missing value of pandas as NaN.
+    if value is None or value != value:
+        return ""
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    if type(value) in (int, float):
+        return str(value)
+    raise BadValue(f"the {what} should be text, but is {reprlib.repr(value)}")
