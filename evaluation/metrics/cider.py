@@ -1,0 +1,124 @@
+"""CIDEr-D (Vedantam et al., 2015), for evaluation and as a training reward.
+
+    reward = CiderD.of(references)                  # [image][reference][token id]
+    reward.score(samples, images, weights)          # [sample][token id], and the image that each describes
+
+An end-of-sentence token counts as a word if the caller includes it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from evaluation.metrics import words
+from evaluation.metrics.formulas import divide
+from evaluation.metrics.measure import Outputs
+from evaluation.metrics.ngrams import ORDERS, Candidates, Counts, Numbering, References, Sentences, pair_up
+from webapp.errors import UserError
+
+SIGMA = 6
+
+
+@dataclass(frozen=True)
+class Idf:
+    """How many of a corpus's documents hold each n-gram."""
+
+    numbering: Numbering
+    frequencies: list[np.ndarray]  # [order][n-gram]
+    documents: int
+
+    def weigh(self, order: int, counts: Counts) -> np.ndarray:
+        """The tf-idf of each row. An n-gram that the corpus lacks is as rare as one that it has once."""
+        known = counts.gram < len(self.frequencies[order])
+        frequency = np.ones(len(known))
+        frequency[known] = self.frequencies[order][counts.gram[known]]
+        return counts.times * (np.log(self.documents) - np.log(np.maximum(frequency, 1)))
+
+    def save(self, path: Path, vocabulary: str) -> None:
+        """Store it with a fingerprint of the vocabulary that gives its token ids their meaning."""
+        arrays = {f"frequencies{order}": values for order, values in enumerate(self.frequencies)}
+        for number, layer in enumerate(self.numbering.layers):
+            arrays |= {f"keys{number}_{order}": keys for order, keys in enumerate(layer)}
+        arrays |= {"sizes": np.array([self.documents, len(self.numbering.layers)]), "vocabulary": np.array(vocabulary)}
+        with path.open("wb") as file:
+            np.savez(file, **arrays)  # type: ignore[arg-type]
+
+    @classmethod
+    def load(cls, path: Path, vocabulary: str) -> Self:
+        with np.load(path) as arrays:
+            if arrays["vocabulary"] != vocabulary:
+                raise UserError(f"The idf in {path} was built on another vocabulary, so it would give wrong scores.")
+            documents, layers = arrays["sizes"].tolist()
+            keys = tuple(tuple(arrays[f"keys{number}_{order}"] for order in range(ORDERS)) for number in range(layers))
+            return cls(Numbering(keys), [arrays[f"frequencies{order}"] for order in range(ORDERS)], documents)
+
+
+class CiderD:
+    def __init__(self, references: References, idf: Idf | None = None) -> None:
+        """A given idf's numbering must be the one that `references` was built on. By default the idf is their own."""
+        self.references = references
+        self.idf = idf or Idf(references.numbering, references.document_frequencies(), len(references.per_image))
+        if self.idf.documents < 2:
+            raise UserError("CIDEr is undefined for a single image: its idf needs the references of at least two.")
+        if not references.per_image.all():
+            raise UserError("CIDEr needs at least one reference for each image.")
+        self._vectors = [self._vector(n, counts, len(references.lengths)) for n, counts in enumerate(references.counts)]
+
+    @classmethod
+    def of(cls, references: Sequence[Sequence[Sequence[int]]], idf: Idf | None = None) -> Self:
+        per_image = np.fromiter(map(len, references), np.int64)
+        sentences = Sentences.of(chain.from_iterable(references))
+        return cls(References(sentences, per_image, idf.numbering if idf else None), idf)
+
+    def score(
+        self,
+        captions: Sequence[Sequence[int]],
+        images: Sequence[int] | np.ndarray,
+        weights: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """Score each caption against the references of its image, which is a position in the list of references.
+
+        `weights` has one number for each reference, image after image. It makes the mean over references a weighted one.
+        """
+        return self.score_matched(self.references.match(Sentences.of(captions), np.asarray(images, np.int64)), weights)
+
+    def score_matched(self, candidates: Candidates, weights: np.ndarray | None = None) -> np.ndarray:
+        references = self.references
+        candidate, reference, starts = pair_up(references.per_image, candidates.images)
+        pair_offset = starts - references.first[candidates.images]
+        similarity = np.zeros(len(candidate))
+        for order, (counts, matches) in enumerate(zip(candidates.counts, candidates.matches, strict=True)):
+            values, norms = self._vector(order, counts, len(starts))
+            reference_values, reference_norms = self._vectors[order]
+            ours, theirs = values[matches.candidate], reference_values[matches.reference]
+            pair = (
+                pair_offset[counts.sentence[matches.candidate]] + references.counts[order].sentence[matches.reference]
+            )
+            overlap = np.bincount(pair, np.minimum(ours, theirs) * theirs, len(candidate))
+            similarity += divide(overlap, norms[candidate] * reference_norms[reference])
+
+        # pycocoevalcap measures length in bigrams.
+        gap = np.maximum(candidates.lengths - 1, 0)[candidate] - np.maximum(references.lengths[reference] - 1, 0)
+        scores = 10 * np.exp(-(gap**2) / (2 * SIGMA**2)) * similarity / ORDERS
+        if weights is not None and len(weights) != len(references.lengths):
+            raise ValueError(f"There are {len(weights)} weights for {len(references.lengths)} references.")
+        share = np.ones(len(reference)) if weights is None else weights[reference]
+        return divide(np.add.reduceat(share * scores, starts), np.add.reduceat(share, starts))
+
+    def _vector(self, order: int, counts: Counts, sentences: int) -> tuple[np.ndarray, np.ndarray]:
+        values = self.idf.weigh(order, counts)
+        return values, np.sqrt(np.bincount(counts.sentence, values**2, sentences))
+
+
+class Cider(words.OverlapMeasure):
+    def prepare(self) -> None:
+        super().prepare()
+        self._cider = CiderD(self.context.get(words.reference_ngrams))
+        self.settings["idf"] = f"{self._cider.idf.documents}@{self.context.corpus.fingerprint}"
+
+    def measure(self, outputs: Outputs) -> np.ndarray:
+        return self._cider.score_matched(outputs.get(words.output_ngrams))[:, None]

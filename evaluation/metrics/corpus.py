@@ -1,0 +1,61 @@
+"""What systems are scored against."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import IO, Any
+
+from webapp.errors import UserError
+
+ImageId = Any  # Any hashable value. Outputs are joined to the corpus by equality.
+Opener = Callable[[], IO[bytes]]
+
+
+@dataclass(frozen=True)
+class Corpus:
+    # Every image is a key here, with an empty list if it has no references. Results keep this order.
+    references: Mapping[ImageId, Sequence[str]]
+    pictures: Mapping[ImageId, Opener] = field(default_factory=dict)
+    training: Sequence[str] = ()  # The training split's captions, for Tdiv and novelty.
+
+    def __post_init__(self) -> None:
+        if blank := [image for image, texts in self.references.items() if not all(map(str.strip, texts))]:
+            raise UserError(f"An empty reference cannot be scored against. Remove it from {name_images(blank)}.")
+
+    @cached_property
+    def images(self) -> list[ImageId]:
+        return list(self.references)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identifies the references, whatever their order and however their images are named."""
+        return fingerprint("\x1f".join(sorted(texts)) for texts in self.references.values())
+
+
+def hold_out(corpus: Corpus, seed: int = 0) -> tuple[dict[ImageId, str], Corpus]:
+    """Take one reference from each image, to stand as a system's outputs. Also return the corpus that remains.
+
+    An image with a single reference keeps it and gets no output. The choice depends only on the seed and on the
+    image's own references, so it is the same in every slice and on every machine.
+    """
+    held, remaining = {}, {}
+    for image, texts in corpus.references.items():
+        rest = list(texts)
+        if len(rest) > 1:
+            ordered = sorted(rest)
+            held[image] = ordered[int(fingerprint([repr((seed, ordered))]), 16) % len(ordered)]
+            rest.remove(held[image])
+        remaining[image] = rest
+    return held, replace(corpus, references=remaining)
+
+
+def fingerprint(texts: Iterable[str]) -> str:
+    return hashlib.sha256("\x1e".join(sorted(texts)).encode(errors="replace")).hexdigest()[:8]
+
+
+def name_images(images: Sequence[ImageId], most: int = 5) -> str:
+    """Name some images in a message: "image 7", or "12 images (1, 2, 3, 4, 5, ...)"."""
+    if len(images) == 1:
+        return f"image {images[0]}"
+    return f"{len(images):,} images ({', '.join(map(str, images[:most]))}{', ...' if len(images) > most else ''})"

@@ -1,0 +1,113 @@
+"""Tokenised text, shared by the metrics that work on words. Each function here is an argument to `Shared.get`."""
+
+import re
+from collections.abc import Sequence
+from itertools import chain
+
+import numpy as np
+
+from evaluation.metrics.corpus import name_images
+from evaluation.metrics.measure import Context, Measure, Outputs
+from evaluation.metrics.ngrams import Candidates, References, Sentences, Vocabulary
+from evaluation.metrics.tokenizer import tokenize
+
+# Emoji and pictographs, which the tokenizer drops, and scripts that do not put spaces between words.
+_UNSPACED_OR_DROPPED = re.compile(
+    "[\u0e00-\u109f\u1780-\u17ff\u2600-\u27bf\u2e80-\u9fff\uf900-\ufaff\U00010000-\U0010ffff]"
+)
+
+
+def vocabulary(context: Context) -> Vocabulary:
+    return Vocabulary()
+
+
+def references_per_image(context: Context) -> np.ndarray:
+    return np.fromiter(map(len, context.corpus.references.values()), np.int64)
+
+
+def raw_references(context: Context) -> list[str]:
+    return list(chain.from_iterable(context.corpus.references.values()))
+
+
+def reference_texts(context: Context) -> list[str]:
+    return tokenize(context.get(raw_references))
+
+
+def reference_texts_by_image(context: Context) -> list[list[str]]:
+    texts = iter(context.get(reference_texts))
+    return [[next(texts) for _ in references] for references in context.corpus.references.values()]
+
+
+def reference_tokens(context: Context) -> Sentences:
+    return context.get(vocabulary).encode(context.get(reference_texts))
+
+
+def reference_ngrams(context: Context) -> References:
+    return References(context.get(reference_tokens), context.get(references_per_image))
+
+
+def output_texts(outputs: Outputs) -> list[str]:
+    return tokenize(outputs.captions)
+
+
+def output_tokens(outputs: Outputs) -> Sentences:
+    return outputs.context.get(vocabulary).encode(outputs.get(output_texts))
+
+
+def output_ngrams(outputs: Outputs) -> Candidates:
+    return outputs.context.get(reference_ngrams).match(outputs.get(output_tokens), outputs.rows)
+
+
+class WordMeasure(Measure):
+    """A metric of the outputs' words."""
+
+    def prepare(self) -> None:
+        self.settings["tok"] = "ptb"
+
+    def notes(self, outputs: Outputs) -> list[str]:
+        return list(outputs.get(_output_notes))
+
+
+class OverlapMeasure(WordMeasure):
+    """A metric that compares the outputs' words with the references'."""
+
+    def notes(self, outputs: Outputs) -> list[str]:
+        return super().notes(outputs) + self.context.get(_reference_notes) + outputs.get(_length_notes)
+
+
+def _output_notes(outputs: Outputs) -> list[str]:
+    notes = _language_notes(outputs.captions, "captions")
+    if empty := [image for image, text in zip(outputs.images, outputs.get(output_texts), strict=True) if not text]:
+        notes.append(f"The caption has no words for {name_images(empty)}, and is scored as empty.")
+    return notes
+
+
+def _reference_notes(context: Context) -> list[str]:
+    notes = _language_notes(context.get(raw_references), "references")
+    if "" in context.get(reference_texts):
+        by_image = zip(context.corpus.images, context.get(reference_texts_by_image), strict=True)
+        empty = [image for image, texts in by_image if "" in texts]
+        notes.append(f"A reference has no words for {name_images(empty)}, so nothing can match it.")
+    return notes
+
+
+def _language_notes(texts: Sequence[str], kind: str) -> list[str]:
+    affected = sum(1 for text in texts if not text.isascii() and _UNSPACED_OR_DROPPED.search(text))
+    if not affected:
+        return []
+    return [
+        f"The tokenizer is for English. {affected:,} of the {kind} hold emoji, which it may drop, "
+        "or a script such as Chinese, which it does not split into words."
+    ]
+
+
+def _length_notes(outputs: Outputs) -> list[str]:
+    ours = outputs.get(output_tokens).lengths.mean()
+    theirs = outputs.context.get(reference_tokens).lengths.mean()
+    # At a difference of 8 words, CIDEr-D's length penalty has already taken 59% of the score.
+    if abs(ours - theirs) < 8:
+        return []
+    return [
+        f"The lengths do not match: captions average {ours:.0f} words and references {theirs:.0f}. Scores of overlap "
+        "with the references, CIDEr above all, then reflect length more than quality."
+    ]
