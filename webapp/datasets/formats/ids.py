@@ -91,7 +91,8 @@ class Matcher:
         loose: dict[str, list[str]] = defaultdict(list)
         for text in ids:
             file_name = file_names.get(text, "") if file_names else ""
-            keys = self._find(text) or (self._find(file_name) if file_name and file_name != text else [])
+            by_file = self._find(file_name) if file_name and text not in self.images else []
+            keys = by_file if len(by_file) == 1 else self._find(text) or by_file
             if len(keys) > 1:
                 raise UserError(f"{prefix}the id {text} could mean several images: {some(keys)}. Write it in full.")
             if not keys:

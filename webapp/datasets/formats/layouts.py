@@ -30,7 +30,8 @@ TEXTS = ("sentence", "sentences", "raw", "text", "comment", "description")
 KNOWN = (*IMAGE_IDS, *FILE_NAMES, *OTHER_IDS, *REFERENCES, *OUTPUTS, *CAPTIONS, *TEXTS, "split", "credit")
 
 _FILE = rf"[^\t,;|]+\.(?i:{'|'.join(EXTENSIONS)})"
-_TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ](.*))?")
+_TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]([^\t]*))?")
+_TOKEN_START = re.compile(r"^[^\s,;|]+\.jpg#\d+\t[^\t\n]+$", re.MULTILINE)
 _PAIR_LINE = re.compile(rf"({_FILE}|\d+)(?:\t([^\t]*))?")
 _LIST_LINE = re.compile(rf"({_FILE}|[^\s,;|]+)(?:[\t ]+(\d+))?")
 
@@ -140,7 +141,8 @@ def _holds_records(document: dict[str, Any], names: set[str]) -> bool:
 def _read_lines(text: str, file: str) -> Layout | None:
     """Files with no header: Flickr's `name.jpg#0<TAB>caption`, the same without the number, and lists of ids."""
     first = text.lstrip().partition("\n")[0].strip()
-    if _TOKEN_LINE.fullmatch(first):
+    title = _TOKEN_START.search(text, 0, 500)
+    if title or _TOKEN_LINE.fullmatch(first):
         pattern, example = _TOKEN_LINE, "name.jpg#0, a tab and the caption"
     elif _LIST_LINE.fullmatch(first):
         pattern, example = _LIST_LINE, ""
@@ -150,14 +152,15 @@ def _read_lines(text: str, file: str) -> Layout | None:
         return None
 
     rows, places = [], []
+    title_lines = text.count("\n", 0, title.start()) if title else 0
     for number, line in enumerate(text.split("\n"), 1):
-        if not (line := line.strip()):
+        if not (line := line.strip()) or number <= title_lines:
             continue
         found = pattern.fullmatch(line)
         if not found and pattern is _LIST_LINE:
             return None  # The first line was a title.
         if not found:
-            raise UserError(f"{file}, line {number}: expected {example}, as on the lines before it.")
+            raise UserError(f"{file}, line {number}: expected {example}, and nothing more.")
         if pattern is not _LIST_LINE:
             rows.append({"image": found[1], "caption": found[2]})
         elif rows or plain(line) not in map(plain, KNOWN):

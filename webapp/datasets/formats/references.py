@@ -14,6 +14,7 @@ from webapp.datasets.formats.values import count, some, to_file_name, to_id, to_
 from webapp.errors import UserError
 
 _SPLIT_WORD = re.compile(r"(?<![A-Za-z])(?i:restval|train|dev|validation|valid|val|test)(?![a-z])")
+_CAPTION_NUMBER = re.compile(r"(?<=\.jpg)#\d+$")
 _NUMBERED_CAPTION = re.compile(r"(caption|reference|ref|sentence)\d+")
 
 
@@ -100,7 +101,7 @@ def _find_caption_columns(table: Table, columns: Columns) -> list[str]:
 def _describe_images(result: References, table: Table, columns: Columns) -> list[str]:
     """Record what each row says about its image, and return each row's key."""
     image, file_name = layouts.find_image_columns(table, columns)
-    keys = table.read(image, to_id)
+    keys = [_CAPTION_NUMBER.sub("", key) if "#" in key else key for key in table.read(image, to_id)]
     if synonyms := find_synonyms(dict.fromkeys(keys)):
         keys = [synonyms.get(key, key) for key in keys]
     _record(result, table, keys, file_name if file_name != image else None, columns)

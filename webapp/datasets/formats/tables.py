@@ -221,12 +221,16 @@ def _tabulate(rows: NumberedRows, file: str, unit: str, names: set[str]) -> Tabl
                 f"{file}, line {number} has {len(row)} cells, but the header has {len(header)}. "
                 "Put quotation marks around text that holds the separator."
             )
+        if len(row) == 1 < len(columns):
+            raise UserError(f"{file}, line {number} has 1 cell, but the header has {len(header)}.")
         # Joining two files repeats the header.
         if row != rows[start][1]:
             table.rows.append(dict(zip(header, row, strict=False)))
             places.append(number)
     if not places:
         raise UserError(f"{file} has no rows below its header.")
+    if (label := next(filter(_is_filled, rows[-1][1]))) and plain(label) in ("total", "sum", "mean", "average"):
+        raise UserError(f"{file}, {unit} {rows[-1][0]}: the row {label!r} sums up the others. Remove it.")
     table.places = places
     return table
 

@@ -31,7 +31,7 @@ def to_text(value: Any, what: str = "caption", limit: int = MAX_CAPTION_LENGTH) 
                 f"the {what} holds U+{ord(found[0]):04X}, a control character or half of a character, "
                 f"after {value[max(0, found.start() - 30) : found.start()]!r}. Remove it"
             )
-        value = unicodedata.normalize("NFC", _LINE_BREAK.sub("\n", value))
+        value = unicodedata.normalize("NFC", _LINE_BREAK.sub("\n", value)).replace("\xa0", " ")
     if len(value) > limit:
         raise BadValue(f"the {what} has {len(value):,} characters, and the limit is {limit:,}")
     return value.strip()

@@ -1,0 +1,121 @@
+"""List and read the files of a folder, zip or tar. Nothing is unpacked to disk, so a member's name is only a name."""
+
+import os
+import tarfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from webapp.datasets.formats.ids import is_file_name
+from webapp.datasets.formats.values import BadValue, to_file_name
+from webapp.errors import UserError
+
+ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+SPLIT_FOLDERS = ("train", "dev", "val", "valid", "validation", "test")
+MAX_MEMBER_BYTES = 200 * 2**20
+# Photographs hardly compress, so real archives stay far below this.
+MAX_EXPANSION = 100
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str  # the path inside the folder or archive
+    open: Callable[[], IO[bytes] | None]
+
+    def read(self) -> bytes:
+        try:
+            file = self.open()
+            assert file is not None
+            with file:
+                content = file.read(MAX_MEMBER_BYTES + 1)
+        except Exception as error:  # Each kind of archive and compression has its own.
+            raise BadValue(f"cannot be read: {getattr(error, 'strerror', None) or type(error).__name__}") from None
+        if len(content) > MAX_MEMBER_BYTES:
+            raise BadValue(f"larger than {MAX_MEMBER_BYTES // 2**20} MB")
+        return content
+
+
+def holds_pictures(path: Path) -> bool:
+    return path.is_dir() or _is_archive(path.name) or is_file_name(path.name)
+
+
+def list_members(path: Path, stack: ExitStack) -> list[Member]:
+    """The files in a folder or archive, or a picture by itself. They can be read until `stack` closes."""
+    if not path.exists():
+        raise UserError(f"{path} does not exist.")
+    if is_file_name(path.name) and not path.is_dir():
+        return [Member(_check_name(path.name, path), partial(path.open, "rb"))]
+
+    found = list(_list_folder(path)) if path.is_dir() else _list_archive(path, stack)
+    if path.is_dir() and not any(is_file_name(member.name) for member in found):
+        # A large collection often comes as a folder of archives.
+        parts = [path / member.name for member in found if _is_archive(member.name) and not _is_hidden(member.name)]
+        return [member for part in parts for member in list_members(part, stack)]
+    members = [replace(m, name=_check_name(m.name, path)) for m in found if not _is_hidden(m.name)]
+    # train.zip and test.zip may each hold a 1.png.
+    label = Path(os.path.abspath(path)).name.partition(".")[0]  # noqa: PTH100 - resolving a link would rename it.
+    if label.lower() in SPLIT_FOLDERS and not any(member.name.startswith(f"{label}/") for member in members):
+        return [replace(member, name=f"{label}/{member.name}") for member in members]
+    return members
+
+
+def _is_archive(name: str) -> bool:
+    return name.lower().endswith(ARCHIVES)
+
+
+def _is_hidden(name: str) -> bool:
+    return any((part.startswith(".") and part not in (".", "..")) or part == "__MACOSX" for part in name.split("/"))
+
+
+def _check_name(name: str, path: Path) -> str:
+    try:
+        return to_file_name(name).lstrip("/")
+    except BadValue as error:
+        raise UserError(f"{path.name}: {error}.") from None
+
+
+def _list_folder(folder: Path) -> Iterator[Member]:
+    visited = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # Data folders are often made of links, which can form a loop.
+        visited.add(os.path.realpath(parent))
+        folders[:] = sorted(name for name in folders if os.path.realpath(Path(parent, name)) not in visited)
+        for name in sorted(names):
+            path = Path(parent, name)
+            yield Member(path.relative_to(folder).as_posix(), partial(path.open, "rb"))
+
+
+def _list_archive(path: Path, stack: ExitStack) -> list[Member]:
+    limit = MAX_MEMBER_BYTES + MAX_EXPANSION * path.stat().st_size
+    members, total = [], 0
+    try:
+        for member, size in _list_zip(path, stack) if path.suffix.lower() == ".zip" else _list_tar(path, stack):
+            total += size
+            if total > limit:
+                raise UserError(f"{path.name} unpacks to more than {MAX_EXPANSION} times its size, so it is refused.")
+            members.append(member)
+    except UserError:
+        raise
+    except Exception:  # As in Member.read.
+        raise UserError(f"{path.name} is not a complete zip or tar archive. Pack or download it again.") from None
+    return members
+
+
+def _list_zip(path: Path, stack: ExitStack) -> Iterator[tuple[Member, int]]:
+    archive = stack.enter_context(zipfile.ZipFile(path))
+    for info in archive.infolist():
+        if info.flag_bits & 1:
+            raise UserError(f"{path.name} is protected by a password. Pack it again without one.")
+        if not info.is_dir():
+            yield Member(info.filename, partial(archive.open, info)), info.file_size
+
+
+def _list_tar(path: Path, stack: ExitStack) -> Iterator[tuple[Member, int]]:
+    archive = stack.enter_context(tarfile.open(path))  # noqa: SIM115
+    for info in archive:
+        if not info.isdir():
+            yield Member(info.name, partial(archive.extractfile, info)), info.size

@@ -1,0 +1,79 @@
+"""Turn any photograph into the one JPEG that raters and models both see."""
+
+import io
+from contextlib import suppress
+from dataclasses import dataclass
+
+from PIL import Image, ImageCms, ImageOps
+
+from webapp.datasets.formats.values import BadValue
+
+FORMATS = ("JPEG", "PNG", "WEBP")
+MAX_PIXELS = 150_000_000
+LONG_SIDE = 1600
+THUMBNAIL_SIDE = 400
+
+# Pillow's own limit is lower than today's cameras, and only warns.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+@dataclass(frozen=True)
+class Picture:
+    jpeg: bytes
+    thumbnail: bytes
+    width: int
+    height: int
+
+
+def normalise_picture(content: bytes) -> Picture:
+    """Upright, sRGB, opaque, right-sized and without metadata. Raises BadValue for a file that cannot be used."""
+    try:
+        image = _decode(content)
+    except Image.UnidentifiedImageError:
+        raise BadValue("not a JPEG, PNG or WebP picture") from None
+    except Image.DecompressionBombError:
+        raise BadValue(f"more than {MAX_PIXELS // 10**6} megapixels") from None
+    except Exception as error:  # Pillow's decoders have no common class for a damaged file.
+        raise BadValue(f"damaged: {error}") from None
+
+    image.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
+    # Pillow would copy a comment from here into the new file.
+    image.info = {}
+    jpeg, (width, height) = _encode(image, quality=90), image.size
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    return Picture(jpeg, _encode(image, quality=78), width, height)
+
+
+def _decode(content: bytes) -> Image.Image:
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    if image.width * image.height > MAX_PIXELS:
+        raise Image.DecompressionBombError
+    image.draft(None, (LONG_SIDE, LONG_SIDE))
+    ImageOps.exif_transpose(image, in_place=True)
+    profile = image.info.get("icc_profile")
+
+    alpha = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
+    colour = _to_srgb(image, profile)
+    if alpha is None:
+        return colour
+    return Image.composite(colour, Image.new("RGB", image.size, "white"), alpha)
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if image.mode.startswith("I"):
+        # Converting 16-bit grey clips it to white unless it is scaled first.
+        image = image.point(lambda value: value / 257 + 0.5).convert("L")
+    elif image.mode != "CMYK":
+        image = image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")
+    if profile:
+        # Browsers, too, ignore a profile that is damaged or made for another colour space.
+        with suppress(ImageCms.PyCMSError, OSError):
+            source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image  # type: ignore[arg-type]
+    return image.convert("RGB")
+
+
+def _encode(image: Image.Image, quality: int) -> bytes:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=quality)
+    return file.getvalue()
