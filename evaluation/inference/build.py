@@ -1,0 +1,58 @@
+"""Graphs straight from captions, with no database."""
+
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from evaluation.inference import DEFAULT_MODEL
+from evaluation.inference.graph import Graph, check_settings
+from evaluation.inference.ranking import DAMPING, THRESHOLD
+from webapp.errors import UserError
+
+if TYPE_CHECKING:
+    from evaluation.inference.nli import EntailmentModel
+
+# Pairs grow with the square of this. PASCAL-50S, the densest dataset in use, has 50 references an image.
+MAX_CAPTIONS = 100
+
+
+@lru_cache(maxsize=2)
+def keep_model(name: str, revision: str | None = None) -> "EntailmentModel":
+    """The model, loaded at first use and then kept."""
+    from evaluation.inference.nli import EntailmentModel
+
+    return EntailmentModel(name, revision)
+
+
+def build_graphs(
+    groups: Sequence[Sequence[str]],
+    model: str = DEFAULT_MODEL,
+    kind: str = "entailment",
+    damping: float = DAMPING,
+    threshold: float = THRESHOLD,
+) -> list[Graph]:
+    check_settings(kind, damping, threshold)
+    groups = [_check_captions(captions) for captions in groups]
+    if kind == "jaccard":
+        return [Graph.from_overlap(captions, damping=damping) for captions in groups]
+    scorer = keep_model(model)
+    graphs = [
+        Graph(captions, matrices[0], matrices[1], scorer.name, scorer.revision, kind, damping, threshold)
+        for captions, matrices in zip(groups, scorer.score_groups(groups), strict=True)
+    ]
+    for graph in graphs:
+        if graph.warning:
+            warnings.warn(graph.warning, stacklevel=3)
+    return graphs
+
+
+def _check_captions(captions: Sequence[str]) -> list[str]:
+    if isinstance(captions, str):
+        raise UserError("A graph is made from a list of captions, not from one string.")
+    if not 1 <= len(captions) <= MAX_CAPTIONS:
+        raise UserError(f"A graph needs between 1 and {MAX_CAPTIONS} captions, not {len(captions)}.")
+    for number, caption in enumerate(captions, 1):
+        if not isinstance(caption, str) or not caption.strip():
+            raise UserError(f"Caption {number} is empty or is not text.")
+    return list(captions)

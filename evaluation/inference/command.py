@@ -1,0 +1,50 @@
+"""`captionlab graph`, which needs no database."""
+
+import argparse
+import json
+import sys
+import warnings
+from pathlib import Path
+
+from evaluation.inference import DEFAULT_MODEL
+from evaluation.inference.build import build_graphs
+from evaluation.inference.graph import KINDS, Graph
+from evaluation.inference.ranking import DAMPING, THRESHOLD
+from webapp.errors import UserError
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("captionlab graph", description="Rank one image's captions by descriptiveness.")
+    parser.add_argument("captions", nargs="+", metavar="CAPTION", help="a caption, in quotes")
+    parser.add_argument("--json", action="store_true", help="print JSON; positions count from 0")
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a hub model or a folder (default: %(default)s)")
+    parser.add_argument("--kind", choices=KINDS, default="entailment", help="jaccard needs no model")
+    parser.add_argument("--damping", type=float, default=DAMPING, help="default: %(default)s")
+    parser.add_argument("--threshold", type=float, default=THRESHOLD, help="default: %(default)s")
+    parser.add_argument("--svg", type=Path, metavar="FILE", help="also save the figure")
+    parser.add_argument("--image", type=Path, metavar="FILE", help="a photograph to put in the figure")
+    parser.add_argument("--graphml", type=Path, metavar="FILE", help="also save the graph as GraphML")
+    options = parser.parse_intermixed_args(argv)
+
+    try:
+        photograph = options.image.read_bytes() if options.image else None
+        with warnings.catch_warnings(action="ignore"):
+            [graph] = build_graphs([options.captions], options.model, options.kind, options.damping, options.threshold)
+        if options.svg:
+            options.svg.write_text(graph.to_svg(photograph), encoding="utf-8")
+        if options.graphml:
+            options.graphml.write_text(graph.to_graphml(), encoding="utf-8")
+    except OSError as error:
+        raise UserError(f"{error.filename}: {error.strerror}.") from error
+    if graph.warning:
+        print(graph.warning, file=sys.stderr)
+    print(json.dumps(graph.to_dict()) if options.json else describe(graph))
+
+
+def describe(graph: Graph) -> str:
+    lines = ["Score  No.  Caption"]
+    lines += [f"{graph.scores[i]:.3f}  {i + 1:>3}  {' '.join(graph.captions[i].split())}" for i in graph.order]
+    if graph.is_directed:
+        edges = [f"{head + 1} entails {tail + 1} ({weight:.2f})" for tail, head, weight in graph.edges]
+        lines += ["", *(sorted(edges) or ["No edges, so every caption has the same score."])]
+    return "\n".join([*lines, "", graph.signature])

@@ -1,0 +1,147 @@
+"""One image's graph: its captions, what a model and people said of each pair, and the scores that follow."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from evaluation.inference import ranking
+from evaluation.inference.ranking import Relation
+from webapp.errors import UserError
+
+KINDS = {"entailment": "Entailment", "jaccard": "Word overlap (Jaccard)"}
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    captions: Sequence[str]
+    entailment: np.ndarray  # [premise, hypothesis]; NaN where a pair is too long for the model
+    contradiction: np.ndarray
+    model: str = ""
+    revision: str = ""
+    kind: str = "entailment"
+    damping: float = ranking.DAMPING
+    threshold: float = ranking.THRESHOLD
+    # By position, where each caption that is not a reference came from.
+    guests: Mapping[int, str] = field(default_factory=dict)
+    # By (premise, hypothesis), whether people found an entailment.
+    verdicts: Mapping[tuple[int, int], bool] = field(default_factory=dict)
+
+    @classmethod
+    def from_overlap(cls, captions: Sequence[str], **settings: Any) -> "Graph":
+        unused = np.zeros((len(captions), len(captions)))
+        return cls(captions, unused, unused, kind="jaccard", **settings)
+
+    @property
+    def is_directed(self) -> bool:
+        return self.kind == "entailment"
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        if self.is_directed:
+            return ranking.entailment_weights(self.entailment, self.threshold)
+        return ranking.jaccard_weights(self.captions)
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The number that the graph was built from, for every ordered pair."""
+        return self.entailment if self.is_directed else self.weights
+
+    @cached_property
+    def scores(self) -> list[float]:
+        return ranking.pagerank(self.weights, self.damping).tolist()
+
+    @cached_property
+    def edges(self) -> list[tuple[int, int, float]]:
+        """(from, to, weight), by position. Word overlap goes both ways, so each of its edges is here twice."""
+        return [(tail, head, float(self.weights[tail, head])) for tail, head in np.argwhere(self.weights).tolist()]
+
+    @cached_property
+    def relations(self) -> dict[tuple[int, int], Relation]:
+        """How the earlier caption of each pair stands to the later one."""
+        if not self.is_directed:
+            return {}
+        found = ranking.find_relations(self.entailment, self.threshold)
+        return {pair: Relation(found[pair]) for pair in combinations(range(len(self.captions)), 2)}
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        """1 for the most descriptive. Captions whose scores differ only by rounding error share a rank."""
+        return [1 + sum(other > score + 1e-12 for other in self.scores) for score in self.scores]
+
+    @property
+    def order(self) -> list[int]:
+        return sorted(range(len(self.captions)), key=self.ranks.__getitem__)
+
+    @property
+    def warning(self) -> str:
+        if count := sum(relation == Relation.UNSCORED for relation in self.relations.values()):
+            return f"Too long for the model to read, and so without an edge: {count} of {len(self.relations)} pairs."
+        return ""
+
+    @property
+    def signature(self) -> str:
+        if not self.is_directed:
+            return f"Jaccard word overlap, damping {self.damping:g}"
+        return f"{self.model} at {self.revision[:7]}, threshold {self.threshold:g}, damping {self.damping:g}"
+
+    def to_dict(self) -> dict[str, Any]:
+        result = {
+            "scores": self.scores,
+            "edges": [list(edge) for edge in self.edges],
+            "captions": list(self.captions),
+            "kind": self.kind,
+            "damping": self.damping,
+        }
+        if self.guests:
+            result["added"] = [[position, source] for position, source in self.guests.items()]
+        if self.is_directed:
+            result |= {
+                "threshold": self.threshold,
+                "model": self.model,
+                "revision": self.revision,
+                "relations": [[*pair, relation.label] for pair, relation in self.relations.items()],
+                "entailment": list_probabilities(self.entailment),
+                "contradiction": list_probabilities(self.contradiction),
+            }
+        return result
+
+    def to_graphml(self) -> str:
+        import networkx  # Slow to import, and wanted only here.
+
+        graph = networkx.DiGraph(kind=self.kind, made_by=clean_for_xml(self.signature))
+        for position, (caption, score) in enumerate(zip(self.captions, self.scores, strict=True)):
+            source = clean_for_xml(self.guests.get(position, "reference"))
+            graph.add_node(position, label=clean_for_xml(caption), score=score, source=source)
+        graph.add_weighted_edges_from(self.edges)
+        return "\n".join(networkx.generate_graphml(graph, named_key_ids=True))
+
+    def to_svg(self, photograph: bytes | None = None) -> str:
+        """The whole figure, with the JPEG or PNG `photograph` inside it if there is one."""
+        from evaluation.inference.figure import draw_figure
+
+        return draw_figure(self, photograph)
+
+    def _repr_svg_(self) -> str:
+        return self.to_svg()
+
+
+def check_settings(kind: str, damping: float, threshold: float) -> None:
+    if kind not in KINDS:
+        raise UserError(f"The kind of graph must be {' or '.join(KINDS)}, not {kind}.")
+    ranking.check_damping(damping)
+    ranking.check_threshold(threshold)
+
+
+def list_probabilities(matrix: np.ndarray) -> list[list[float | None]]:
+    """JSON has no NaN, so a pair that was not scored is null."""
+    return [[None if np.isnan(value) else value for value in row] for row in matrix.tolist()]
+
+
+def clean_for_xml(text: str) -> str:
+    """XML has no way to write these characters, not even escaped."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", " ", text)

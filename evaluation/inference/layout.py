@@ -1,0 +1,192 @@
+"""Place a graph's boxes in rows, best first, and lead its edges between them."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from evaluation.inference.graph import Graph
+
+FONT_SIZE = 14
+LINE_HEIGHT = 18
+PADDING = 10
+HEADER = 30
+COLUMN_GAP = 18
+LANE_GAP = 12
+ROW_GAP = 58
+MARGIN = 3
+
+# Helvetica's widths in ems, rounded up. SVG cannot wrap text, so lines are measured here.
+WIDTHS = {**dict.fromkeys("ijl'", 0.23), **dict.fromkeys("ftI .,:;!/", 0.28), **dict.fromkeys('r-()"', 0.36)}
+WIDTHS |= {**dict.fromkeys("cksvxyz", 0.5), "w": 0.73, **dict.fromkeys("mM", 0.84), **dict.fromkeys("W@%", 1.0)}
+
+Point = tuple[float, float]
+
+
+@dataclass(eq=False)
+class Box:
+    """A caption's box or, with no width, the lane where a long edge passes through a row."""
+
+    row: int
+    width: float = 0
+    lines: list[str] = field(default_factory=list)
+    centre: float = 0
+    top: float = 0
+    height: float = 0
+
+
+@dataclass(frozen=True)
+class Route:
+    tail: int
+    head: int
+    points: list[Point]  # From tail to head. Each two in turn span a gap between rows; the rest is straight.
+
+
+@dataclass(frozen=True)
+class Layout:
+    boxes: list[Box]
+    routes: list[Route]
+    width: float
+    height: float
+
+
+def lay_out(graph: Graph, width: float, columns: int) -> Layout:
+    longest = max(map(len, graph.captions))
+    row_of = _assign_rows(graph, min(columns, 1 if longest > 500 else 2 if longest > 180 else columns))
+    boxes = [Box(row) for row in row_of]
+    chains = {}
+    for tail, head, _ in graph.edges:
+        if graph.is_directed or row_of[tail] > row_of[head]:
+            step = 1 if row_of[head] > row_of[tail] else -1
+            lanes = [Box(row) for row in range(row_of[tail] + step, row_of[head], step)]
+            chains[tail, head] = [boxes[tail], *lanes, boxes[head]]
+
+    rows: list[list[Box]] = [[] for _ in range(max(row_of) + 1)]
+    for position in graph.order:
+        rows[row_of[position]].append(boxes[position])
+    for number, chain in enumerate(sorted(chains.values(), key=len)):
+        for lane in chain[1:-1]:
+            rows[lane.row].insert(0 if number % 2 else len(rows[lane.row]), lane)
+
+    # Boxes are equally wide: as wide as the fullest row allows, unless that is too narrow to read.
+    counts = [(row_of.count(number), len(row)) for number, row in enumerate(rows)]
+    room = min(
+        (width - 2 * MARGIN - (count - 1) * COLUMN_GAP - (total - count) * LANE_GAP) / count for count, total in counts
+    )
+    box_width = max(140, min(room, max(300, 1.5 * longest)))
+    for box, caption in zip(boxes, graph.captions, strict=True):
+        box.width, box.lines = box_width, wrap(caption, box_width - 2 * PADDING)
+    width = max(width, *(_pack(row)[-1] + row[-1].width / 2 + 2 * MARGIN for row in rows))
+
+    _place_across(rows, list(chains.values()), width)
+    top = float(MARGIN)
+    for number, row in enumerate(rows):
+        height = HEADER + LINE_HEIGHT * max(len(box.lines) for box in row) + PADDING
+        for box in row:
+            box.top, box.height = top, height
+        is_crossed = any((chain[0].row > number) != (chain[-1].row > number) for chain in chains.values())
+        top += height + (ROW_GAP if is_crossed else COLUMN_GAP)
+    return Layout(boxes, _route(chains), width, top - COLUMN_GAP + MARGIN)
+
+
+def _assign_rows(graph: Graph, columns: int) -> list[int]:
+    """Fill rows in order of score, never with both ends of an edge in one. Captions without edges stand apart."""
+    linked = (graph.weights + graph.weights.T) > 0
+    row_of = [0] * len(graph.captions)
+    row: list[int] = []
+    number = 0
+    for position in sorted(graph.order, key=lambda i: (graph.ranks[i], not linked[i].any())):
+        starts_loners = row and linked[row[-1]].any() and not linked[position].any()
+        if len(row) == columns or linked[position, row].any() or starts_loners:
+            row, number = [], number + 1
+        row.append(position)
+        row_of[position] = number
+    return row_of
+
+
+def _pack(row: list[Box]) -> np.ndarray:
+    """The centres that a row's boxes have when pushed as far left as they go."""
+    gaps = [(a.width + b.width) / 2 + (COLUMN_GAP if a.width and b.width else LANE_GAP) for a, b in pairwise(row)]
+    return np.cumsum([row[0].width / 2, *gaps])
+
+
+def _place_across(rows: list[list[Box]], chains: list[list[Box]], width: float) -> None:
+    """Sweep down and up, moving each box towards the mean of its neighbours, as near as it gets without overlap."""
+    neighbours = defaultdict(list)
+    for chain in chains:
+        for a, b in pairwise(chain):
+            neighbours[a].append(b)
+            neighbours[b].append(a)
+
+    def settle(row: list[Box], wanted: dict[Box, float]) -> None:
+        row.sort(key=wanted.__getitem__)
+        packed = _pack(row) + MARGIN
+        shifts = isotonic_regression([wanted[box] for box in row] - packed).x
+        slack = max(0, width - MARGIN - packed[-1] - row[-1].width / 2)
+        for box, centre in zip(row, packed + shifts.clip(0, slack), strict=True):
+            box.centre = float(centre)
+
+    for row in rows:
+        settle(row, dict.fromkeys(row, width / 2))
+    for row in (rows[1:] + rows[-2::-1]) * 3:
+        settle(row, {box: _mean([other.centre for other in neighbours[box]] or [box.centre]) for box in row})
+
+    left = min(row[0].centre - row[0].width / 2 for row in rows)
+    right = max(row[-1].centre + row[-1].width / 2 for row in rows)
+    for row in rows:
+        for box in row:
+            box.centre += (width - left - right) / 2
+
+
+def _mean(values: list[float]) -> float:
+    return sum(values) / len(values)
+
+
+def _route(chains: dict[tuple[int, int], list[Box]]) -> list[Route]:
+    sides = defaultdict(list)
+    for chain in chains.values():
+        for a, b in pairwise(chain):
+            sides[a, b.row].append(b)
+            sides[b, a.row].append(a)
+
+    def port(box: Box, other: Box) -> Point:
+        """Edges share a box's side evenly, in the order of their other ends, so that they do not cross there."""
+        ends = sorted(sides[box, other.row], key=lambda end: end.centre)
+        share = (ends.index(other) + 1) / (len(ends) + 1)
+        return box.centre + (share - 0.5) * box.width, box.top + (box.height if other.row > box.row else 0)
+
+    return [
+        Route(tail, head, [point for a, b in pairwise(chain) for point in (port(a, b), port(b, a))])
+        for (tail, head), chain in chains.items()
+    ]
+
+
+def measure(text: str, size: float = FONT_SIZE) -> float:
+    return size * sum(WIDTHS.get(letter) or _guess_width(letter) for letter in text)
+
+
+def _guess_width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1.25 if unicodedata.category(letter) == "So" else 1
+    return 0.76 if letter.isupper() else 0.56 if letter.isascii() else 0.66
+
+
+def wrap(text: str, width: float, size: float = FONT_SIZE) -> list[str]:
+    """Break between words, and inside a word that is longer than a line."""
+    lines = [""]
+    # Tokenised captions put a space before punctuation, which should not start a line.
+    for word in re.findall(r"\S+(?: [.,;:!?](?!\S))?", " ".join(text.split())):
+        if measure(joined := f"{lines[-1]} {word}".lstrip(), size) <= width:
+            lines[-1] = joined
+            continue
+        if lines[-1]:
+            lines.append("")
+        for letter in word:
+            if measure(lines[-1] + letter, size) > width:
+                lines.append("")
+            lines[-1] += letter
+    return lines

@@ -1,0 +1,144 @@
+"""Score premise-hypothesis pairs with a natural language inference model."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from evaluation.devices import best_device, fastest_dtype, find_pretrained
+from evaluation.inference import DEFAULT_MODEL
+from evaluation.inference.ranking import THRESHOLD
+from webapp.errors import UserError
+
+# Half precision moves a probability by less than this, so a pair further from the threshold keeps its side.
+MARGIN = 0.15
+MEASURED_MARGINS = {DEFAULT_MODEL: 0.05}
+CPU_BATCH_TOKENS = 1024
+GPU_BATCH_TOKENS = 32_768
+# These classify from the first token alone, and lay out their layers as BERT does.
+FIRST_TOKEN_MODELS = {"bert", "roberta", "xlm-roberta", "electra", "deberta-v2"}
+
+Pair = tuple[str, str]
+
+
+class EntailmentModel:
+    def __init__(
+        self,
+        name: str = DEFAULT_MODEL,
+        revision: str | None = None,
+        device: torch.device | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        files = find_pretrained(name, revision)
+        self.name, self.revision = files.name, files.revision
+        self.device = device or best_device()
+        self.tokenizer = files.load_processor(AutoTokenizer)
+        self.exact = files.load_model(AutoModelForSequenceClassification, self.device)
+        self.entailment_label, self.contradiction_label = find_labels(self.exact.config.id2label, name)
+        self.max_tokens = min(self.tokenizer.model_max_length, _count_positions(self.exact))
+        self.margin = MEASURED_MARGINS.get(name, MARGIN)
+        _skip_unread_tokens(self.exact)
+        dtype = dtype or fastest_dtype(self.device)
+        self.fast = self.exact if dtype == torch.float32 else copy.deepcopy(self.exact).to(dtype)
+
+    def score(self, pairs: Sequence[Pair]) -> np.ndarray:
+        """P(entailment) and P(contradiction) of each (premise, hypothesis), as float32 [pairs, 2].
+
+        Both are NaN for a pair that is longer than the model can read. Nothing is cut short.
+        """
+        rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
+        scores = np.full((len(rows), 2), np.nan, dtype=np.float32)
+        if not rows:
+            return scores
+        tokens = self.tokenizer(
+            [premise for premise, _ in rows],
+            [hypothesis for _, hypothesis in rows],
+            truncation=False,
+            split_special_tokens=True,  # A caption that contains "</s>" is still one caption.
+            verbose=False,
+        )
+        lengths = np.array([len(ids) for ids in tokens["input_ids"]])
+        readable = np.flatnonzero(lengths <= self.max_tokens)
+        for batch in self._batch(readable, lengths):
+            scores[batch] = self._predict(self.fast, tokens, batch)
+        if self.fast is not self.exact:
+            # Negated so that NaN, from an overflow in float16, is scored again too.
+            unsure = readable[~(np.abs(scores[readable, 0] - THRESHOLD) > self.margin)]
+            for batch in self._batch(unsure, lengths):
+                scores[batch] = self._predict(self.exact, tokens, batch)
+        # No model was trained on silence. It follows from anything, and nothing else follows from it.
+        for (premise, hypothesis), row in rows.items():
+            if not (premise.strip() and hypothesis.strip()):
+                scores[row] = not hypothesis.strip(), 0
+        return scores[[rows[pair] for pair in pairs]]
+
+    def score_groups(self, groups: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """For each group of captions, [2, premise, hypothesis] entailment and contradiction, 0 on the diagonal."""
+        cells = [np.nonzero(~np.eye(len(group), dtype=bool)) for group in groups]
+        scores = self.score(
+            [
+                (group[i], group[j])
+                for group, cell in zip(groups, cells, strict=True)
+                for i, j in zip(*cell, strict=True)
+            ]
+        )
+        matrices, start = [], 0
+        for group, (premises, hypotheses) in zip(groups, cells, strict=True):
+            matrix = np.zeros((2, len(group), len(group)), dtype=np.float32)
+            matrix[:, premises, hypotheses] = scores[start : start + len(premises)].T
+            matrices.append(matrix)
+            start += len(premises)
+        return matrices
+
+    def _batch(self, rows: np.ndarray, lengths: np.ndarray) -> Iterator[list[int]]:
+        budget = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        # On a CPU, padding costs as much as text does. A GPU would rather have full batches.
+        allowance = 1.04 if self.device.type == "cpu" else 2
+        batch: list[int] = []
+        for row in rows[np.argsort(lengths[rows], kind="stable")]:
+            if batch and (lengths[row] * (len(batch) + 1) > budget or lengths[row] > lengths[batch[0]] * allowance):
+                yield batch
+                batch = []
+            batch.append(row)
+        if batch:
+            yield batch
+
+    @torch.inference_mode()
+    def _predict(self, model: Any, tokens: Mapping[str, list[list[int]]], batch: list[int]) -> np.ndarray:
+        inputs = self.tokenizer.pad({key: [tokens[key][row] for row in batch] for key in tokens}, return_tensors="pt")
+        probabilities = model(**inputs.to(self.device)).logits.float().softmax(dim=1).cpu().numpy()
+        scores = np.zeros((len(batch), 2), dtype=np.float32)
+        scores[:, 0] = probabilities[:, self.entailment_label]
+        if self.contradiction_label is not None:
+            scores[:, 1] = probabilities[:, self.contradiction_label]
+        return scores
+
+
+def find_labels(labels: Mapping[int, str], model: str) -> tuple[int, int | None]:
+    """The positions of entailment and, where there is one, contradiction. Models order them differently."""
+    entailment = [position for position, name in labels.items() if re.match("entail", name, re.IGNORECASE)]
+    contradiction = [position for position, name in labels.items() if re.match("contradict", name, re.IGNORECASE)]
+    if len(entailment) != 1 or len(labels) not in (2, 3):
+        raise UserError(
+            f"{model} needs two or three labels, one of them named entailment, in its config.json's id2label. "
+            f"Its labels are {', '.join(list(labels.values())[:5])}."
+        )
+    return entailment[0], contradiction[0] if contradiction else None
+
+
+def _count_positions(model: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", 512)
+    # RoBERTa's positions start after its padding index.
+    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
+    return positions if padding is None else positions - padding - 1
+
+
+def _skip_unread_tokens(model: Any) -> None:
+    """After the last attention only the first token matters, which saves three quarters of that layer."""
+    if model.config.model_type in FIRST_TOKEN_MODELS:
+        last = model.base_model.encoder.layer[-1]
+        last.attention.output.register_forward_pre_hook(lambda _, states: tuple(state[:, :1] for state in states))
