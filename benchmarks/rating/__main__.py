@@ -1,0 +1,81 @@
+"""Measure the tools one after another, and print a Markdown table."""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.rating.label_studio import LabelStudio
+from benchmarks.rating.measurements import measure
+from benchmarks.rating.potato import Potato
+from benchmarks.rating.study import make_study
+from benchmarks.rating.tool import RATERS, Tool
+
+TOOLS: dict[str, type[Tool]] = {"potato": Potato, "label-studio": LabelStudio}
+
+
+class Row(NamedTuple):
+    key: str
+    title: str
+    form: str
+    mark: str = ""
+    best: Callable[[list[float]], float] | None = None  # None: shown without a ratio
+
+
+ROWS = [
+    Row("latency", "Submit to next item, median", "{:,.0f} ms", "40 ms", min),
+    Row("saves", f"Saves a second, {RATERS} raters", "{:,.1f}", "150", max),
+    Row("failures", "Failed requests under that load", "{}", "0"),
+    Row("page", "Cold rating page, without photographs", "{:,.0f} kB", "150 kB", min),
+    Row("requests", "Requests for that page", "{}"),
+    Row("export", "Export 10,000 ratings as CSV", "{:.2f} s", "0.3 s", min),
+    Row("outside", "Requests to other hosts, aborted", "{}"),
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.rating", description=__doc__)
+    parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
+    names = dict.fromkeys(parser.parse_args().tools)
+    if not (data := os.environ.get("CAPTIONLAB_TEST_DATA")):
+        parser.error("set CAPTIONLAB_TEST_DATA to the folder that holds flickr8k/")
+
+    results = {}
+    with tempfile.TemporaryDirectory(prefix="rating-") as temporary:
+        folder = Path(temporary)
+        study = make_study(Path(data), folder / "study", images=100, systems=4, raters_per_item=3)
+        large_study = make_study(Path(data), folder / "large-study", images=2000, systems=5, raters_per_item=1)
+        for name in names:
+            (folder / name).mkdir()
+            tool = TOOLS[name](folder / name)
+            print(f"Measuring {tool.name}", file=sys.stderr)
+            try:
+                tool.start()
+                results[tool] = measure(tool, study, large_study)
+            finally:
+                tool.stop()
+    print_table(results)
+
+
+def print_table(results: dict[Tool, dict[str, float]]) -> None:
+    lines = [["", "Mark", *(tool.name for tool in results)], ["---"] * (len(results) + 2)]
+    for row in ROWS:
+        peers = [figures[row.key] for tool, figures in results.items() if tool.is_peer]
+        lines.append(
+            [row.title, row.mark, *(format_cell(row, figures[row.key], peers) for figures in results.values())]
+        )
+    for cells in lines:
+        print("|", " | ".join(cells), "|")
+    print("\nIn brackets: the figure divided by the best peer's.")
+
+
+def format_cell(row: Row, value: float, peers: list[float]) -> str:
+    ratio = f" ({value / row.best(peers):.3g}×)" if row.best and peers else ""
+    return row.form.format(value) + ratio
+
+
+if __name__ == "__main__":
+    main()
