@@ -1,0 +1,146 @@
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from django.db import connection
+from django.test import Client
+from hypothesis import settings as hypothesis_settings
+
+from webapp.accounts.actions import create_token, create_user
+from webapp.accounts.models import User
+from webapp.jobs import actions, kinds, supervisor
+from webapp.jobs.models import Job
+from webapp.services import child, embedded, home
+from webapp.services.supervisor import worker_command
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    with embedded.running():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _quick_passwords(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real research data."""
+    if not os.environ.get("CAPTIONLAB_TEST_DATA"):
+        pytest.skip("set CAPTIONLAB_TEST_DATA to the folder of real data")
+    return Path(os.environ["CAPTIONLAB_TEST_DATA"]).resolve()
+
+
+@pytest.fixture
+def researcher(db):
+    return create_user("rita", User.Role.RESEARCHER)
+
+
+@pytest.fixture
+def web(researcher):
+    """A test client that is signed in as a researcher."""
+    client = Client()
+    client.force_login(researcher)
+    return client
+
+
+@pytest.fixture
+def api(researcher):
+    """A test client that sends a researcher's token."""
+    return Client(headers={"Authorization": f"Token {create_token(researcher, 'tests')}"})
+
+
+@pytest.fixture
+def run_jobs(db):
+    """Call it to run every waiting job in this process, oldest first. It returns them."""
+
+    def run():
+        ended = []
+        while waiting := Job.objects.filter(state=Job.State.QUEUED).last():
+            job = actions.claim(waiting.pk)
+            kinds.execute(job, lambda message, job=job: supervisor.apply(job, message))
+            supervisor.finish(job)
+            ended.append(Job.objects.get(pk=job.pk))
+        return ended
+
+    return run
+
+
+@pytest.fixture
+def shared_database(transactional_db, monkeypatch):
+    """Makes subprocesses use the test database."""
+    name = connection.settings_dict["NAME"]
+    monkeypatch.setenv("DATABASE_URL", f"postgresql://captionlab@/{name}?host={home.socket_folder()}")
+
+
+class Workers:
+    def __init__(self):
+        self.processes = []
+
+    def start(self, *queues):
+        self.processes += [child.spawn(*worker_command(queue)) for queue in queues]
+
+    def wait(self, job, seconds=120):
+        """Return the job, or the job with that id, once it has ended."""
+        deadline = time.monotonic() + seconds
+        while (fresh := Job.objects.get(pk=getattr(job, "pk", job))).is_active:
+            assert time.monotonic() < deadline, f"{fresh} is still {fresh.state}: {fresh.log}"
+            time.sleep(0.1)
+        return fresh
+
+
+@pytest.fixture
+def workers(shared_database):
+    """Real Celery workers on the real broker: `workers.start("cpu")`, then `workers.wait(job)`."""
+    workers = Workers()
+    yield workers
+    for process in workers.processes:
+        child.reap(process, patience=0)
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        found = map(
+            shutil.which, ["chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path]
+        )
+        if not (program := next(filter(None, found), None)):
+            left_out = pytest.fail if os.environ.get("CI") else pytest.skip
+            left_out("browser tests left out: install Chromium, or run `.venv/bin/playwright install chromium`")
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def open_page(chromium, live_server, settings, transactional_db):
+    """`open_page(user)` is a fresh browser on a live server. A script error or a CSP violation fails the test."""
+    settings.PUBLIC_URL = live_server.url
+    contexts, errors = [], []
+
+    def open_page(user=None, **options):
+        context = chromium.new_context(
+            base_url=live_server.url, **{"viewport": {"width": 1366, "height": 768}} | options
+        )
+        contexts.append(context)
+        if user:
+            client = Client()
+            client.force_login(user)
+            name = settings.SESSION_COOKIE_NAME
+            context.add_cookies([{"name": name, "value": client.cookies[name].value, "url": live_server.url}])
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert errors == []

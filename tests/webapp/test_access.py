@@ -1,0 +1,62 @@
+"""Walks every URL in every role. A URL that is not listed here must be closed to all but researchers and admins."""
+
+import re
+
+import pytest
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from webapp.accounts.actions import create_user
+from webapp.accounts.models import User
+
+PUBLIC = {"accounts:sign-in", "accounts:enter", "accounts:sign-out", "rating:join", "rating:return"}
+SIGNED_IN = {
+    *("home", "accounts:password"),
+    *("rating:studies", "rating:page", "rating:sync", "rating:picture"),
+}
+ADMIN = {"accounts:people", "accounts:add-person", "accounts:edit-person", "accounts:reset-password"}
+
+
+def every_url(patterns=None, namespace="", arguments=()):
+    for pattern in patterns or get_resolver().url_patterns:
+        names = (*arguments, *pattern.pattern.regex.groupindex)
+        if isinstance(pattern, URLResolver):
+            inner = f"{namespace}{pattern.namespace}:" if pattern.namespace else namespace
+            yield from every_url(pattern.url_patterns, inner, names)
+        else:
+            assert pattern.name, f"{pattern} needs a name, so that this test can reach it"
+            yield namespace + pattern.name, reverse(namespace + pattern.name, kwargs=sample_arguments(pattern, names))
+
+
+def sample_arguments(pattern, names):
+    """Ids of nothing, or the first choice where the pattern lists some."""
+    choices = dict(re.findall(r"\(\?P<(\w+)>(\w+)\|", pattern.pattern.regex.pattern))
+    return {name: choices.get(name, "987654") for name in names}
+
+
+def refused(response):
+    return response.status_code in (401, 403) or response.get("Location", "").startswith("/sign-in/?next=")
+
+
+@pytest.mark.parametrize("role", [None, *User.Role])
+def test_every_url_is_open_to_exactly_the_roles_that_it_is_meant_for(db, role):
+    user = role and create_user("someone", role)
+    urls = dict(every_url())
+    assert set(urls) >= PUBLIC | SIGNED_IN | ADMIN
+
+    wrong = []
+    for name, url in urls.items():
+        allowed = {
+            None: False,
+            "annotator": name in SIGNED_IN,
+            "researcher": name not in ADMIN,
+            "admin": True,
+        }[role]
+        for method in ["get", "post"] if allowed else ["get", "post", "put", "patch", "delete"]:
+            client = Client()
+            if user:
+                client.force_login(user)
+            response = getattr(client, method)(url)
+            if name not in PUBLIC and refused(response) == allowed:
+                wrong.append((name, method, response.status_code))
+    assert wrong == []

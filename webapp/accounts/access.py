@@ -1,0 +1,61 @@
+"""Who may call a view. An unmarked view is for researchers, so forgetting a mark never opens one."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
+from rest_framework.views import APIView
+
+from webapp.accounts.models import User
+
+View = TypeVar("View", bound=Callable[..., Any])
+
+
+def public(view: View) -> View:
+    return _mark(view, "public")
+
+
+def signed_in(view: View) -> View:
+    return _mark(view, "signed in")
+
+
+def admin_only(view: View) -> View:
+    return _mark(view, "admin")
+
+
+def _mark(view: View, audience: str) -> View:
+    view.audience = audience  # type: ignore[attr-defined]
+    return view
+
+
+def current_user(request: Any) -> User:
+    """The user of a request, Django's or DRF's, to a view that is not public."""
+    return cast(User, request.user)
+
+
+class AccessMiddleware(MiddlewareMixin):
+    def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
+        audience = getattr(view, "audience", "researcher")
+        # The API reads tokens too, so it applies the same default itself.
+        if audience == "public" or issubclass(getattr(view, "cls", object), APIView):
+            return None
+        if not request.user.is_authenticated:
+            return _ask_to_sign_in(request)
+        user = current_user(request)
+        if not {"signed in": True, "researcher": user.is_researcher, "admin": user.is_admin}[audience]:
+            raise PermissionDenied
+        return None
+
+
+def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
+    # A script follows a redirect unseen, and would take the sign-in page for its answer.
+    if request.content_type == "application/json":
+        return HttpResponse(status=401)
+    if page := request.headers.get("HX-Current-URL"):
+        return HttpResponseClientRedirect(redirect_to_login(urlsplit(page).path).url)
+    return redirect_to_login(request.get_full_path())

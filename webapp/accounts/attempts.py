@@ -1,0 +1,41 @@
+"""Limits password guessing, in the one place through which every password passes."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.contrib.auth.backends import ModelBackend
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils import timezone
+
+from webapp.accounts.models import SignInAttempt, User
+
+WINDOW = timedelta(minutes=15)
+MOST_FOR_A_USERNAME = 5
+MOST_FROM_AN_ADDRESS = 50
+
+
+class LimitedBackend(ModelBackend):
+    def authenticate(
+        self, request: HttpRequest | None, username: str | None = None, password: str | None = None, **kwargs: Any
+    ) -> User | None:
+        attempts = SignInAttempt.objects
+        attempts.filter(made_at__lt=timezone.now() - WINDOW).delete()
+        # Recorded before it is counted, so that guesses sent at once cannot all slip under the limit.
+        attempt = attempts.create(
+            username=(username or "").upper(), address=request.META.get("REMOTE_ADDR", "") if request else ""
+        )
+        if (
+            attempts.filter(username=attempt.username).count() > MOST_FOR_A_USERNAME
+            or attempts.filter(address=attempt.address).count() > MOST_FROM_AN_ADDRESS
+        ):
+            attempt.delete()
+            raise ValidationError("Too many attempts. Wait 15 minutes, or ask an admin for a sign-in link.")
+        user = super().authenticate(request, username, password)
+        if user:
+            forget_attempts(user)
+        return user
+
+
+def forget_attempts(user: User) -> None:
+    SignInAttempt.objects.filter(username=user.username.upper()).delete()

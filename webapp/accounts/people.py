@@ -1,0 +1,62 @@
+"""The admin's pages for managing people."""
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from webapp.accounts.access import admin_only
+from webapp.accounts.actions import sign_in_link
+from webapp.accounts.forms import PersonForm
+from webapp.accounts.models import User
+
+
+@admin_only
+def people(request: HttpRequest) -> HttpResponse:
+    users = User.objects.alias(rates=Q(role=User.Role.ANNOTATOR)).order_by("rates", "username")
+    page = Paginator(users, 100).get_page(request.GET.get("page"))
+    return render(request, "accounts/people.html", {"page": page})
+
+
+@admin_only
+@never_cache
+def add_person(request: HttpRequest) -> HttpResponse:
+    form = PersonForm(request.POST or None, initial={"role": User.Role.RESEARCHER})
+    del form.fields["is_active"]
+    if form.is_valid():
+        form.instance.set_unusable_password()
+        return _show_link(request, form.save())
+    return render(request, "accounts/person.html", {"form": form})
+
+
+@admin_only
+def edit_person(request: HttpRequest, user_id: int) -> HttpResponse:
+    person = get_object_or_404(User, pk=user_id)
+    form = PersonForm(request.POST or None, instance=User.objects.get(pk=user_id))
+    if person == request.user:  # so that a lab always keeps an admin
+        form.fields["role"].disabled = form.fields["is_active"].disabled = True
+    if form.is_valid():
+        if form.instance.is_researcher and not person.is_researcher and not person.has_usable_password():
+            form.instance.set_unusable_password()  # ends the sessions that an invitation link opened
+        form.save()
+        messages.success(request, f"Saved {form.instance}.")
+        return redirect("accounts:people")
+    return render(request, "accounts/person.html", {"form": form, "person": person})
+
+
+@admin_only
+@never_cache
+@require_POST
+def reset_password(request: HttpRequest, user_id: int) -> HttpResponse:
+    """End the person's password, sessions and earlier links, and show a link with which they choose a new one."""
+    person = get_object_or_404(User.objects.exclude(pk=request.user.pk), pk=user_id)
+    person.set_unusable_password()
+    person.save(update_fields=["password"])
+    return _show_link(request, person)
+
+
+def _show_link(request: HttpRequest, person: User) -> HttpResponse:
+    return render(request, "accounts/link.html", {"person": person, "link": sign_in_link(person)})

@@ -1,0 +1,70 @@
+"""A user's own account."""
+
+from django.contrib import messages
+from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET, require_POST
+
+from webapp.accounts.access import current_user, public, signed_in
+from webapp.accounts.actions import create_token, one_time_secrets
+from webapp.accounts.attempts import forget_attempts
+from webapp.accounts.forms import TokenForm
+from webapp.accounts.models import User
+
+CAME_BY_LINK = "came_by_link"
+
+
+@public
+@require_GET
+def enter(request: HttpRequest, user_id: int, secret: str) -> HttpResponse:
+    """Sign in by a one-time link, which is also how a forgotten password is reset."""
+    user = User.objects.filter(pk=user_id, is_active=True).first()
+    if user and one_time_secrets.check_token(user, secret):
+        login(request, user)
+        forget_attempts(user)
+        request.session[CAME_BY_LINK] = True
+    elif request.user != user:
+        message = "A sign-in link works once, within three days. An admin can make you a new one."
+        return render(request, "error.html", {"title": "This link has expired", "message": message}, status=403)
+    onward = request.GET.get("next", "")
+    return redirect(onward if _is_local_path(onward) else "accounts:password")
+
+
+def _is_local_path(url: str) -> bool:
+    return url.startswith("/") and url_has_allowed_host_and_scheme(url, None)
+
+
+@signed_in
+def password(request: HttpRequest) -> HttpResponse:
+    user = current_user(request)
+    knows_old = user.has_usable_password() and not request.session.get(CAME_BY_LINK)
+    form = (PasswordChangeForm if knows_old else SetPasswordForm)(user, request.POST or None)
+    form.fields["new_password1"].help_text = "At least 10 characters, and not a common password."
+    form.fields["new_password2"].help_text = ""
+    if form.is_valid():
+        form.save()
+        update_session_auth_hash(request, user)
+        request.session.pop(CAME_BY_LINK, None)
+        messages.success(request, f"Password saved. Your username is {user.username}.")
+        return redirect("home")
+    return render(request, "accounts/password.html", {"form": form})
+
+
+@never_cache
+def tokens(request: HttpRequest) -> HttpResponse:
+    user = current_user(request)
+    form, key = TokenForm(request.POST or None), None
+    if form.is_valid():
+        form, key = TokenForm(), create_token(user, form.cleaned_data["name"])
+    return render(request, "accounts/tokens.html", {"form": form, "key": key, "tokens": user.tokens.order_by("-pk")})
+
+
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
+    get_object_or_404(current_user(request).tokens, pk=token_id).delete()
+    messages.success(request, "Token revoked.")
+    return redirect("accounts:tokens")

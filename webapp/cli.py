@@ -1,0 +1,105 @@
+"""Dispatches the command line, starting only as much as each command needs."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+
+from webapp.errors import UserError
+
+COMMANDS = {
+    "demo": "Start everything with a sample dataset and an open study",
+    "serve": "Start the web server and the workers",
+    "worker": "Start workers alone",
+    "import": "Import references, split lists and images into a dataset",
+    "import-outputs": "Import one system's captions",
+    "export": "Write a dataset or a system as COCO JSON",
+    "graph": "Build the inference graph of some captions (no database)",
+    "score": "Score outputs against references (no database)",
+    "token": "Create an API token for a user",
+    "sign-in-link": "Print a one-time sign-in link for a user",
+}
+# Each of these modules has a `main(argv)` and never loads Django.
+WITHOUT_DJANGO = {
+    "graph": "evaluation.inference.command",
+    "score": "evaluation.metrics.command",
+}
+# Django's own commands, which must see the schema as it is.
+WITHOUT_MIGRATING = {"makemigrations", "migrate", "showmigrations", "sqlmigrate", "check"}
+
+
+def run(argv: list[str]) -> int:
+    """Run a command and return its exit status."""
+    if argv[:1] == ["help"]:
+        argv = [*argv[1:], "--help"]
+    if not argv or argv[0] in ("-h", "--help"):
+        print(_usage())
+        return 0
+    if argv == ["--version"]:
+        from importlib.metadata import version
+
+        print(version("captionlab"))
+        return 0
+
+    # Whichever way a command is told to stop, it unwinds and releases the embedded services.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    try:
+        if argv[0] in WITHOUT_DJANGO:
+            import_module(WITHOUT_DJANGO[argv[0]]).main(argv[1:])
+        else:
+            _run_with_django(argv[0], argv[1:])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (UserError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _usage() -> str:
+    lines = [f"  {name:<17}{summary}" for name, summary in COMMANDS.items()]
+    return "\n".join(
+        [
+            "usage: captionlab COMMAND [ARGUMENTS]\n",
+            *lines,
+            "\n`captionlab COMMAND --help` explains one. Django's commands (shell, dbshell, check, ...) work too.",
+        ]
+    )
+
+
+def _run_with_django(name: str, arguments: list[str]) -> None:
+    from webapp.services import embedded, home
+
+    if name == "demo":
+        os.environ.setdefault("CAPTIONLAB_HOME", str(home.demo_folder()))
+    os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+
+    import django
+    from django.core.management import get_commands, load_command_class
+    from django.db import OperationalError
+
+    from webapp.schema import migrate
+
+    django.setup()
+    module = name.replace("-", "_")
+    if module not in get_commands():
+        raise UserError(f"There is no command {name!r}. `captionlab --help` lists them.")
+    command = load_command_class(get_commands()[module], module)
+    command._called_from_command_line = True  # type: ignore[attr-defined]
+    # Help and mistyped arguments end here, before any service starts.
+    command.create_parser("captionlab", name).parse_args(arguments)
+
+    with embedded.running():
+        try:
+            if name not in WITHOUT_MIGRATING:
+                migrate()
+            command.run_from_argv(["captionlab", name, *arguments])
+        except OperationalError as error:
+            raise UserError(f"The database did not answer: {error}") from error

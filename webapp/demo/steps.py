@@ -1,0 +1,22 @@
+"""Where higher packages add to the demo. Each registers from its own `extensions.py`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset
+
+DATA = Path(__file__).parent / "data"
+
+
+@dataclass
+class Demo:
+    dataset: Dataset
+    user: User
+    landing: str  # the path at which the researcher's link opens
+    links: list[str] = field(default_factory=list)  # further lines for the terminal
+
+
+# Run at every start of the demo, after its dataset and systems are in, so each must be safe to repeat.
+steps: list[Callable[[Demo], None]] = []

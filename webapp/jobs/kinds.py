@@ -1,0 +1,84 @@
+"""Kinds of job, and what a running one can do. Each app registers its kinds in its own `jobs.py`."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from webapp.errors import UserError
+from webapp.jobs.models import Job
+
+logger = logging.getLogger(__name__)
+Message = dict[str, Any]
+
+
+class Stopped(BaseException):
+    """The job was cancelled, or now belongs to another worker."""
+
+
+class Run:
+    def __init__(self, job: Job, send: Callable[[Message], None]) -> None:
+        self.job = job
+        self.settings: dict[str, Any] = job.settings
+        self._send = send
+        self._last = ("", 0.0)
+
+    def progress(self, done: float, total: float = 1, note: str = "") -> None:
+        """Cheap enough to call for every item, inside a transaction or not."""
+        last_note, last_time = self._last
+        if note != last_note or time.monotonic() - last_time > 0.1:
+            self._last = (note, time.monotonic())
+            self._send({"progress": min(done / total, 1) if total else 1, "note": note})
+
+    def log(self, line: str) -> None:
+        self._send({"log": line})
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """Every write goes in one of these: it commits only if the job is still ours and still wanted."""
+        with transaction.atomic():
+            yield
+            if not self.job.while_claimed().filter(cancel_requested=False).select_for_update(no_key=True).first():
+                raise Stopped
+
+
+Handler = Callable[[Run], Message | None]
+
+
+@dataclass(frozen=True)
+class Kind:
+    handler: Handler
+    queue: str
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def job_kind(name: str, queue: str = "cpu") -> Callable[[Handler], Handler]:
+    """Register a handler. It may run again after a crash, so it must be safe to repeat.
+
+    It returns the job's result, in which the pages show `summary` (a sentence), `notes` (more of them) and `url`.
+    """
+
+    def register(handler: Handler) -> Handler:
+        KINDS[name] = Kind(handler, queue)
+        return handler
+
+    return register
+
+
+def execute(job: Job, send: Callable[[Message], None]) -> None:
+    """Run a claimed job's handler in this process. The last message holds its `state`."""
+    try:
+        send({"state": Job.State.DONE, "progress": 1, "result": KINDS[job.kind].handler(Run(job, send)) or {}})
+    except (Stopped, KeyboardInterrupt):
+        send({"state": Job.State.CANCELLED})
+    except UserError as error:
+        send({"state": Job.State.FAILED, "error": str(error)})
+    except Exception as error:
+        logger.exception("Job %s failed", job.pk)
+        send({"state": Job.State.FAILED, "error": f"{type(error).__name__}: {error}"})

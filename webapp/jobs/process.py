@@ -1,0 +1,27 @@
+"""The subprocess in which one job runs. It reports to its supervisor in JSON lines on standard output."""
+
+import json
+import os
+import signal
+import sys
+
+import django
+
+
+def main(job_id: int, attempt: int) -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    channel = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # whatever a library prints goes to the log, not among the reports
+    os.environ["TQDM_DISABLE"] = os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    django.setup()
+
+    from webapp.jobs.kinds import execute
+    from webapp.jobs.models import Job
+
+    job = Job.objects.get(pk=job_id, attempt=attempt)
+    os.nice(15 if job.queue == "gpu" else 5)  # raters come first
+    execute(job, lambda message: print(json.dumps(message), file=channel))
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,21 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from webapp.accounts.actions import first_admin, sign_in_link
+from webapp.management.base import ProductCommand
+from webapp.serving import add_address_arguments, serve
+
+
+class Command(ProductCommand):
+    help = "Start the web server and the workers."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add_address_arguments(parser)
+
+    def handle(self, *args: Any, host: str, port: int, public_url: str | None, **options: Any) -> None:
+        def links() -> list[str]:
+            admin = first_admin()
+            return [f"Sign in as {admin.username}: {sign_in_link(admin)}"] if admin else []
+
+        serve(host, port, public_url, links)

@@ -1,0 +1,46 @@
+"""Python subprocesses that cannot outlive their parent, even when it is killed."""
+
+import os
+import runpy
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+
+def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
+    """Run `python -m module` in a process group of its own, holding the far end of its standard input."""
+    source = str(Path(__file__).parents[2])
+    path = os.pathsep.join(filter(None, [source, os.environ.get("PYTHONPATH")]))
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, module, *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        env=os.environ | {"PYTHONPATH": path, "DJANGO_SETTINGS_MODULE": "webapp.settings"},
+        **options,
+    )
+
+
+def reap(process: subprocess.Popen[bytes], patience: float) -> None:
+    """Give a child some seconds to end, then kill it and whatever it started."""
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(patience)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    if process.stdin:
+        process.stdin.close()
+
+
+def _follow_parent(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_follow_parent, args=[os.dup(0)], daemon=True).start()
+    sys.argv = sys.argv[1:]
+    runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)

@@ -1,0 +1,56 @@
+"""Keeps the web server and the workers running."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from webapp.errors import UserError
+from webapp.services import child, embedded
+
+# Jobs run in subprocesses, so a thread is all that the worker spends on one.
+JOBS_AT_ONCE = {"cpu": 2, "gpu": 1, "interactive": 1}
+SHORTEST_HEALTHY_LIFE = 10  # seconds; a child that ends sooner of its own accord would only fail again
+
+
+def web_command(address: str) -> list[str]:
+    workers = min(max(os.cpu_count() or 2, 2), 8)
+    return [
+        *("gunicorn", "webapp.wsgi", f"--bind={address}", "--config=python:webapp.services.gunicorn"),
+        f"--workers={workers}",
+    ]
+
+
+def worker_command(queue: str) -> list[str]:
+    return [
+        *("celery", "--quiet", "--app=webapp.celery", "worker", f"--queues={queue}", "--pool=threads"),
+        *(f"--concurrency={JOBS_AT_ONCE[queue]}", f"--hostname={queue}-{os.getpid()}@{socket.gethostname()}"),
+        *("--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"),
+    ]
+
+
+def supervise(commands: Sequence[list[str]], when_started: Callable[[], None]) -> None:
+    """Run the commands until interrupted, starting again any that dies, and the embedded servers too."""
+    children = [(child.spawn(*command, stdout=sys.stderr), time.monotonic()) for command in commands]
+    try:
+        when_started()
+        while True:
+            time.sleep(1)
+            embedded.revive()
+            for index, (process, born) in enumerate(children):
+                if (status := process.poll()) is None:
+                    continue
+                name = commands[index][0]
+                if status > 0 and time.monotonic() - born < SHORTEST_HEALTHY_LIFE:
+                    raise UserError(f"{name} stopped as soon as it started; its message is above.")
+                print(f"{name} stopped with status {status}; starting it again.", file=sys.stderr)
+                child.reap(process, patience=0)
+                children[index] = (child.spawn(*commands[index], stdout=sys.stderr), time.monotonic())
+    except KeyboardInterrupt:
+        print("Stopping.", file=sys.stderr)
+    finally:
+        for process, _ in children:
+            process.terminate()
+        for process, _ in children:
+            child.reap(process, patience=8)

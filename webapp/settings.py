@@ -1,0 +1,169 @@
+"""Django's settings. Users change them only through the environment; docs/running.md lists the variables."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+import django_stubs_ext
+
+from webapp.errors import UserError
+from webapp.services import home
+from webapp.services.servers import Postgres, Valkey
+
+django_stubs_ext.monkeypatch()  # lets annotations such as ModelForm[User] run
+
+HOME = home.data_folder()
+_package = Path(__file__).parent
+# A wheel keeps templates and static files inside this package; a checkout keeps them beside it.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+
+DEBUG = False
+SECRET_KEY = os.environ.get("CAPTIONLAB_SECRET_KEY") or home.secret_key()
+
+PUBLIC_URL = home.public_url()
+_public = urlsplit(PUBLIC_URL)
+_public_host = _public.netloc.removesuffix(f":{_public.port}")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", _public_host, os.environ.get("CAPTIONLAB_HOST", "localhost")]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CSRF_FAILURE_VIEW = "webapp.views.stale_form"
+if _public.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+# Cookies ignore ports: with one name, the demo and a lab on one computer would sign each other out.
+SESSION_COOKIE_NAME = f"captionlab_{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
+SESSION_COOKIE_AGE = 30 * 24 * 3600
+
+INSTALLED_APPS = [
+    "webapp",
+    "webapp.accounts",
+    "webapp.jobs",
+    "webapp.datasets",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "webapp.accounts.access.AccessMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "webapp.middleware.PageMiddleware",
+]
+ROOT_URLCONF = "webapp.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+            "builtins": [
+                "django.templatetags.static",
+                "django.contrib.humanize.templatetags.humanize",
+                "webapp.templatetags.ui",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "webapp.forms.Renderer"
+
+_database: Any = {
+    "ENGINE": "django.db.backends.postgresql",
+    "HOST": str(home.socket_folder()),
+    "PORT": 5432,
+    "USER": Postgres.user,
+    "NAME": "postgres",
+}
+if _url := os.environ.get("DATABASE_URL"):
+    if urlsplit(_url).scheme not in ("postgres", "postgresql"):
+        raise UserError("DATABASE_URL must look like postgresql://user:password@host/database.")
+    _database = dj_database_url.parse(_url)
+DATABASES = {"default": _database | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = CELERY_RESULT_BACKEND = os.environ.get("BROKER_URL") or f"redis+socket://{Valkey().address}"
+CELERY_TASK_IGNORE_RESULT = True  # a job's result is its row; an interactive task opts back in
+CELERY_RESULT_EXPIRES = 60
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_WORKER_DISABLE_PREFETCH = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+
+AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["webapp.accounts.attempts.LimitedBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign-in"
+LOGIN_REDIRECT_URL = "home"
+
+MEDIA_ROOT = HOME / "files"
+FILE_UPLOAD_PERMISSIONS = 0o600
+FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
+FILE_UPLOAD_TEMP_DIR = home.private_folder("incoming")  # the system's temporary folder is often too small
+DATA_UPLOAD_MAX_NUMBER_FILES = 1000
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "webapp.api.access.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["webapp.api.access.IsResearcher"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_PAGINATION_CLASS": "webapp.api.pagination.Pagination",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "webapp.api.errors.handle",
+    "URL_FORMAT_OVERRIDE": None,  # `?format=` names a file format, and each export reads it itself
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "captionlab",
+    "DESCRIPTION": "Send `Authorization: Token ...`, with a token from your account page or `captionlab token USER`.",
+    "VERSION": "1",
+    "SERVE_PERMISSIONS": ["webapp.api.access.IsResearcher"],
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+    "ENUM_NAME_OVERRIDES": {
+        "JobState": "webapp.jobs.models.Job.State",
+    },
+}
+
+USE_I18N = False
+TIME_ZONE = "UTC"
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # Warnings about refused requests would write the secrets in links to the log.
+    "loggers": {"django": {"level": "ERROR"}},
+}

@@ -1,0 +1,13 @@
+from django.urls import include, path
+
+from webapp import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("", include("webapp.accounts.urls")),
+    path("", include("webapp.jobs.urls")),
+    path("", include("webapp.datasets.urls")),
+    path("api/", include("webapp.api.urls")),
+]
+handler403 = views.forbidden
+handler404 = views.not_found

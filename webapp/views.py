@@ -1,0 +1,25 @@
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from webapp.accounts.access import current_user, signed_in
+
+
+@signed_in
+def home(request: HttpRequest) -> HttpResponse:
+    return redirect("datasets:list" if current_user(request).is_researcher else "rating:studies")
+
+
+def forbidden(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return _error(request, 403, "Not for your account", "Your account cannot open this page. An admin can change that.")
+
+
+def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
+    return _error(request, 404, "Nothing here", "The address may be mistyped, or what it led to has been deleted.")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return _error(request, 403, "That page was out of date", "Go back, reload it and try again. Cookies must be on.")
+
+
+def _error(request: HttpRequest, status: int, title: str, message: str) -> HttpResponse:
+    return render(request, "error.html", {"title": title, "message": message}, status=status)
