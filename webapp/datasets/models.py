@@ -1,3 +1,5 @@
+from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
 from django.db import models
 from django.urls import reverse
 
@@ -8,6 +10,11 @@ class Dataset(models.Model):
     human_references = models.BooleanField("people wrote the references", default=True)
     # Counts changes to the references or splits, so that whatever was derived from them can tell that it is stale.
     revision = models.PositiveIntegerField(default=0, editable=False)
+    # Imports keep these, so that no page has to count half a million rows.
+    image_count = models.PositiveIntegerField(default=0, editable=False)
+    picture_count = models.PositiveIntegerField(default=0, editable=False)
+    reference_count = models.PositiveIntegerField(default=0, editable=False)
+    split_counts = models.JSONField(default=dict, editable=False, help_text="The number of images in each split.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -45,6 +52,11 @@ class Image(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("datasets:image", args=[self.pk])
+
+    @property
+    def picture_version(self) -> str:
+        """Goes into a picture's address as `?v=`, so that browsers can keep it until it is replaced."""
+        return self.picture[-16:-4]
 
 
 class Reference(models.Model):
@@ -86,3 +98,13 @@ class Output(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["system", "image"], name="one_output_an_image")]
+
+
+class SearchEntry(models.Model):
+    """The words of an image's references and outputs. Kept apart from Image, whose rows raters depend on."""
+
+    image = models.OneToOneField(Image, models.CASCADE, primary_key=True, related_name="search_entry")
+    words = SearchVectorField()
+
+    class Meta:
+        indexes = [GinIndex(fields=["words"], name="search_by_word")]

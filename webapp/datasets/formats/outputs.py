@@ -46,10 +46,8 @@ def read_outputs(path: Path | str, columns: Columns | None = None, system: str =
             )
     if repeats := len(ids) - len(outputs.captions):
         outputs.notes.append(f"{table.file}: left out {count(repeats, 'exact repeat')} of an earlier row.")
-    if empty := [key for key, text in outputs.captions.items() if not text]:
-        if len(empty) == len(outputs.captions):
-            raise UserError(f"{table.file}: every caption in {caption!r} is empty.")
-        outputs.notes.append(f"{table.file}: kept {count(len(empty), 'empty caption')} ({some(empty)}).")
+    if not any(outputs.captions.values()):
+        raise UserError(f"{table.file}: every caption in {caption!r} is empty.")
     return outputs
 
 
@@ -67,7 +65,10 @@ def match_outputs(outputs: Outputs, images: dict[str, str]) -> Outputs:
             f"{outputs.file}: left out {count(len(unknown), 'caption')} for images that are not in the dataset "
             f"({some(unknown)})."
         )
-    return Outputs(outputs.file, {keys[key]: text for key, text in outputs.captions.items() if key in keys}, {}, notes)
+    captions = {keys[key]: text for key, text in outputs.captions.items() if key in keys}
+    if empty := [key for key, text in captions.items() if not text]:
+        notes.append(f"{outputs.file}: kept {count(len(empty), 'empty caption')} ({some(empty)}).")
+    return Outputs(outputs.file, captions, {}, notes)
 
 
 def _keep_one_system(table: Table, system: str, outputs: Outputs) -> None:

@@ -1,0 +1,136 @@
+from collections.abc import Iterator
+from typing import Any
+
+import django_filters
+from django.db.models import Count, Prefetch, QuerySet
+from django.http import FileResponse, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+from django.utils.text import slugify
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import mixins, parsers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+
+from webapp.accounts.access import current_user
+from webapp.api.downloads import AnyAccept
+from webapp.datasets import jobs, serializers
+from webapp.datasets.exports import export_dataset, export_system
+from webapp.datasets.models import Dataset, Image, Output, System
+from webapp.datasets.search import with_words
+from webapp.datasets.storage import picture_response
+from webapp.jobs.api import JobSerializer
+from webapp.jobs.models import Job
+
+STARTS_A_JOB = {202: JobSerializer}
+EXPORTS_JSON = extend_schema(
+    parameters=[OpenApiParameter("split", description="Only the images of this split.")],
+    responses=OpenApiTypes.ANY,
+)
+
+
+class ImportedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any]):
+    """Datasets and systems: an import makes one, and a job deletes it."""
+
+    http_method_names = ["get", "post", "patch", "delete", "head", "options"]
+    parser_classes = [parsers.MultiPartParser, parsers.JSONParser]
+
+    @extend_schema(responses=STARTS_A_JOB)
+    def destroy(self, request: Request, pk: str) -> Response:
+        """Start a job that deletes this. Refused while a study uses it."""
+        return _accept(jobs.start_deletion(self.get_object(), current_user(request)))
+
+
+class DatasetViewSet(ImportedViewSet):
+    """Images with their reference captions."""
+
+    queryset = Dataset.objects.all()
+    serializer_class = serializers.DatasetSerializer
+    filterset_fields = ["name"]
+
+    @extend_schema(request={"multipart/form-data": serializers.DatasetImportSerializer}, responses=STARTS_A_JOB)
+    def create(self, request: Request) -> Response:
+        """Start a job that imports files into a new dataset, or into the one of this name."""
+        fields = _validate(serializers.DatasetImportSerializer, request)
+        job = jobs.describe_dataset_import(fields["name"], fields)
+        return _accept(jobs.start_import(job, fields["files"] + fields["images"], current_user(request)))
+
+    @EXPORTS_JSON
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """The references as COCO captions JSON."""
+        dataset, split = self.get_object(), request.query_params.get("split", "")
+        return _download(export_dataset(dataset, split), f"{dataset.name} {split} captions")
+
+
+class SystemViewSet(ImportedViewSet):
+    """Named sources of captions on a dataset."""
+
+    queryset = System.objects.annotate(output_count=Count("outputs")).order_by("dataset_id", "name")
+    serializer_class = serializers.SystemSerializer
+    filterset_fields = ["dataset", "name"]
+
+    @extend_schema(request={"multipart/form-data": serializers.OutputsImportSerializer}, responses=STARTS_A_JOB)
+    def create(self, request: Request) -> Response:
+        """Start a job that imports captions for a new system, or for the one of this name."""
+        fields = _validate(serializers.OutputsImportSerializer, request)
+        job = jobs.describe_outputs_import(fields["dataset"], fields["name"], fields)
+        return _accept(jobs.start_import(job, [fields["file"]], current_user(request)))
+
+    @EXPORTS_JSON
+    @action(detail=True)
+    def export(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """The captions as COCO results JSON."""
+        system, split = self.get_object(), request.query_params.get("split", "")
+        return _download(export_system(system, split), f"{system.name} {split} results")
+
+
+class ImageFilter(django_filters.FilterSet):
+    search = django_filters.CharFilter(method="filter_by_words", label="Words of the references or outputs.")
+
+    class Meta:
+        model = Image
+        fields = ["dataset", "split", "key"]
+
+    def filter_by_words(self, images: QuerySet[Image], name: str, text: str) -> QuerySet[Image]:
+        return with_words(images, text)
+
+
+@extend_schema_view(picture=extend_schema(responses={(200, "image/jpeg"): OpenApiTypes.BINARY}))
+class ImageViewSet(viewsets.ReadOnlyModelViewSet[Image]):
+    """Images, each with its references and every system's output."""
+
+    queryset = Image.objects.order_by("pk").prefetch_related(
+        "references", Prefetch("outputs", Output.objects.select_related("system").order_by("system__name"))
+    )
+    serializer_class = serializers.ImageSerializer
+    filterset_class = ImageFilter
+
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def picture(self, request: Request, pk: str) -> FileResponse:
+        """The JPEG that raters and models see."""
+        return picture_response(self.get_object().picture, keep=False)
+
+
+def _validate(serializer_class: Any, request: Request) -> dict[str, Any]:
+    serializer = serializer_class(data=request.data)
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data
+
+
+def _accept(job: Job) -> Response:
+    return Response(JobSerializer(job).data, status=202)
+
+
+def _download(pieces: Iterator[bytes], name: str) -> StreamingHttpResponse:
+    disposition = content_disposition_header(True, f"{slugify(name, allow_unicode=True)}.json")
+    return StreamingHttpResponse(pieces, content_type="application/json", headers={"Content-Disposition": disposition})
+
+
+router = SimpleRouter()
+router.register("datasets", DatasetViewSet)
+router.register("images", ImageViewSet)
+router.register("systems", SystemViewSet)
+urlpatterns = router.urls

@@ -1,0 +1,95 @@
+from typing import Any
+
+from django import forms
+
+from webapp.datasets.models import Dataset, System
+
+OPTIONAL = ("split", "image_column", "caption_column", "split_column", "credit_column", "description")
+
+
+class FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class FilesField(forms.FileField):
+    widget = FilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        return [forms.FileField.clean(self, file) for file in data or []]
+
+
+class ImportForm(forms.Form):
+    image_column = forms.CharField(required=False, label="Image column or key", help_text="Such as photo_ref.")
+    caption_column = forms.CharField(required=False, label="Caption column or key", help_text="Such as alt_text.")
+    description = forms.CharField(required=False)
+
+    def main_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in OPTIONAL]
+
+    def optional_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in OPTIONAL if name in self.fields]
+
+
+class AddToDatasetForm(ImportForm):
+    files = FilesField(
+        required=False,
+        label="Captions and split lists",
+        help_text="COCO or Karpathy JSON, Flickr token files and split lists, CSV, TSV, XLSX or JSON Lines.",
+    )
+    images = FilesField(
+        required=False,
+        label="Pictures",
+        help_text="Zip or tar archives, or JPEG, PNG and WebP files. An archive may hold a metadata.csv or .jsonl.",
+    )
+    replace_pictures = forms.BooleanField(required=False, label="Replace pictures that no study uses")
+    split = forms.CharField(required=False, max_length=50, help_text="For images whose files give none, such as test.")
+    split_column = forms.CharField(required=False, label="Split column or key")
+    credit_column = forms.CharField(required=False, label="Credit column or key")
+
+    def clean(self) -> None:
+        if not self.errors and not self.cleaned_data["files"] and not self.cleaned_data["images"]:
+            self.add_error("files", "Choose a caption file, a split list or pictures.")
+
+
+class NewDatasetForm(AddToDatasetForm):
+    name = forms.CharField(max_length=100)
+    replace_pictures = None  # type: ignore[assignment]
+    human_references = forms.BooleanField(
+        required=False,
+        initial=True,
+        label="People wrote the references",
+        help_text="Otherwise, results call them model-written and never human.",
+    )
+    field_order = ["name"]
+
+    def clean_name(self) -> str:
+        name = " ".join(self.cleaned_data["name"].split())
+        if Dataset.objects.filter(name=name).exists():
+            raise forms.ValidationError("A dataset has this name. Choose another, or open it and add files there.")
+        return name
+
+    def clean_human_references(self) -> bool | None:
+        # The box starts out ticked, so a tick must not overrule an export that says a model wrote them.
+        return None if self.cleaned_data["human_references"] else False
+
+
+class OutputsForm(ImportForm):
+    name = forms.CharField(max_length=100, label="System name", help_text="Raters never see it.")
+    file = forms.FileField(
+        label="Captions", help_text="COCO results JSON, a JSON map from image id to caption, or a table."
+    )
+    replace = forms.BooleanField(required=False, label="If the system exists, replace all its captions with these")
+
+
+class DatasetForm(forms.ModelForm[Dataset]):
+    class Meta:
+        model = Dataset
+        fields = ["name", "description", "human_references"]
+        widgets = {"description": forms.Textarea({"rows": 3})}
+
+
+class SystemForm(forms.ModelForm[System]):
+    class Meta:
+        model = System
+        fields = ["name", "description"]
+        widgets = {"description": forms.Textarea({"rows": 3})}

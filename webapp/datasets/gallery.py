@@ -1,0 +1,100 @@
+"""Which images the gallery shows, in what order, and with which caption."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from django.db.models import QuerySet
+
+from webapp.datasets import extensions, search
+from webapp.datasets.models import Dataset, Image, Output, Reference
+
+PAGE_SIZE = 60
+# Counting every match of a common word would take longer than the rest of the page.
+MOST_COUNTED = 1000
+MAX_SEARCH_LENGTH = 500
+LEAD_IN = 50  # characters kept before the first match in a long caption
+
+
+@dataclass
+class Card:
+    image: Image
+    pieces: list[str]  # the caption, with the words searched for at odd positions
+    system: str  # who wrote it, unless it is a reference
+
+
+class Selection:
+    """A dataset's images as narrowed by a search, a split and a registered view."""
+
+    def __init__(self, dataset: Dataset, text: str = "", split: str = "", view: str = "") -> None:
+        self.dataset, self.text, self.split = dataset, text.strip()[:MAX_SEARCH_LENGTH], split
+        self.view = next((known for known in extensions.gallery_views if known.name == view), None)
+
+    @cached_property
+    def named(self) -> Image | None:
+        """The image whose id was typed into the search box."""
+        return self.dataset.images.filter(key=self.text).first() if self.text else None
+
+    @cached_property
+    def stems(self) -> list[str]:
+        return search.find_stems(self.text) if self.text else []
+
+    @cached_property
+    def images(self) -> QuerySet[Image]:
+        images = self.dataset.images.all()
+        if self.split:
+            images = images.filter(split=self.split)
+        if self.text:
+            images = search.with_words(images, self.text) if self.stems else images.none()
+        if self.view:
+            images = self.view.apply(self.dataset, images)
+        # The primary key settles ties, so that no image appears on two pages.
+        return images.order_by(*images.query.order_by, "pk")
+
+    @cached_property
+    def count(self) -> int | None:
+        """How many images there are, or None for more than MOST_COUNTED."""
+        if not self.text and not self.view:
+            return self.dataset.split_counts.get(self.split, 0) if self.split else self.dataset.image_count
+        found = len(self.images.values_list("pk")[: MOST_COUNTED + 1])
+        return found if found <= MOST_COUNTED else None
+
+    def page(self, number: int) -> tuple[list[Card], bool]:
+        """A page's cards, and whether another page follows."""
+        start = (number - 1) * PAGE_SIZE
+        ids = list(self.images.values_list("pk", flat=True)[start : start + PAGE_SIZE + 1])
+        images = Image.objects.in_bulk(ids[:PAGE_SIZE])
+        return self._make_cards([images[pk] for pk in ids if pk in images]), len(ids) > PAGE_SIZE
+
+    def neighbours(self, image: Image) -> tuple[int | None, int | None]:
+        """The primary keys of the images before and after this one."""
+        ids = self.images.values_list("pk", flat=True)
+        if len(self.images.query.order_by) == 1:
+            return ids.filter(pk__lt=image.pk).last(), ids.filter(pk__gt=image.pk).first()
+        order = [None, *ids[: 10 * MOST_COUNTED], None]
+        if image.pk not in order:
+            return None, None
+        place = order.index(image.pk)
+        return order[place - 1], order[place + 1]
+
+    def _make_cards(self, images: list[Image]) -> list[Card]:
+        captions: dict[int, list[tuple[str, str]]] = defaultdict(list)
+        for pk, text in Reference.objects.filter(image__in=images).values_list("image_id", "text"):
+            captions[pk].append((text, ""))
+        wanted = [image for image in images if self.text or image.pk not in captions]
+        outputs = Output.objects.filter(image__in=wanted).order_by("system__name")
+        for pk, text, system in outputs.values_list("image_id", "text", "system__name"):
+            captions[pk].append((text, system))
+
+        chosen = [max(captions[image.pk], key=self._rank, default=("", "")) for image in images]
+        texts = [text for text, _ in chosen]
+        marked = search.mark_words(texts, self.text) if self.text else [[text] for text in texts]
+        for pieces in marked:
+            if len(pieces) > 1 and len(pieces[0]) > 2 * LEAD_IN:
+                pieces[0] = "… " + pieces[0][-LEAD_IN:].partition(" ")[2]
+        return [Card(image, pieces, system) for image, pieces, (_, system) in zip(images, marked, chosen, strict=True)]
+
+    def _rank(self, caption: tuple[str, str]) -> int:
+        # The stem of "pony" is "poni", so its last letter cannot be relied on.
+        text = f" {caption[0].lower()}"
+        return sum(f" {stem.removesuffix('i') or stem}" in text for stem in self.stems)

@@ -1,0 +1,214 @@
+"""Import references, split lists and pictures."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from django.db import connection, transaction
+
+from webapp.datasets import extensions, storage
+from webapp.datasets.database import analyze, copy_rows, lock_dataset
+from webapp.datasets.formats import References, read_dataset_file
+from webapp.datasets.formats.archives import holds_pictures, list_members
+from webapp.datasets.formats.layouts import Columns
+from webapp.datasets.formats.references import guess_split
+from webapp.datasets.formats.values import BadValue, count, some, to_split
+from webapp.datasets.imports.draft import FIELDS, Draft, DraftImage
+from webapp.datasets.imports.pictures import PictureStore, pair_pictures, read_metadata
+from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, ignore_progress
+from webapp.datasets.models import Dataset, Image, Reference, SearchEntry
+from webapp.datasets.search import index_images
+from webapp.errors import UserError
+
+IMAGES_A_STEP = 10_000
+
+
+def import_dataset(
+    name: str,
+    files: Iterable[Path | str] = (),
+    images: Path | str | Sequence[Path | str] | None = None,
+    *,
+    columns: Columns | None = None,
+    split: str = "",
+    human_references: bool | None = None,
+    description: str = "",
+    replace_pictures: bool = False,
+    user: Any = None,
+    progress: Progress = ignore_progress,
+    atomic: Atomic = transaction.atomic,
+) -> Report:
+    """Create a dataset, or add to the one of this name. Pictures, folders and archives may be among `files` too."""
+    name, split = check_name(name, "dataset"), _check_split(split)
+    paths = [Path(file) for file in files]
+    sources = [Path(path) for path in ([images] if isinstance(images, Path | str) else images or [])]
+    sources += filter(holds_pictures, paths)
+    if not paths and not sources:
+        raise UserError("There is nothing to import. Give a caption file, a split list or pictures.")
+
+    with lock_dataset(name), ExitStack() as archives:
+        existing = Dataset.objects.filter(name=name).first()
+        dataset = existing or Dataset(name=name)
+        dataset.description = description or dataset.description
+        draft = Draft(existing)
+        had_references = any(image.references for image in draft.images.values())
+        members = [member for source in sources for member in list_members(source, archives)]
+
+        lists = []
+        caption_files = (_read(path, columns, progress) for path in paths if path not in sources)
+        for file in chain(caption_files, read_metadata(members, columns or {})):
+            draft.notes += file.notes
+            human_references = file.human if human_references is None else human_references
+            if file.only_ids:
+                lists.append(file)
+            else:
+                draft.add_images(file, split)
+        _set_authorship(dataset, human_references, had_references)
+        pairs = pair_pictures(draft, members, split) if sources else []
+        for file in lists:
+            draft.describe_images(file, _name_split(file, split, alone=len(lists) == 1))
+        if not sources and not lists and not any(image.references for image in draft.images.values()):
+            draft.notes.append("The files hold no references. If they should, name the caption column.")
+
+        store = PictureStore(name, draft, replace_pictures)
+        start = 0.8 if pairs else 0.2
+        try:
+            store.add(pairs, lambda step, done: progress(step, 0.1 + 0.7 * done))
+            with atomic():
+                return _save(dataset, draft, user, lambda step, done: progress(step, start + (1 - start) * done))
+        except BaseException:
+            storage.discard_pictures(store.written)
+            raise
+
+
+def _check_split(split: str) -> str:
+    try:
+        return to_split(split)
+    except BadValue as error:
+        raise UserError(f"{str(error).capitalize()}.") from None
+
+
+def _read(path: Path, columns: Columns | None, progress: Progress) -> References:
+    progress(f"Reading {path.name}", 0)
+    return read_dataset_file(path, columns)
+
+
+def _set_authorship(dataset: Dataset, human: bool | None, had_references: bool) -> None:
+    if human is None or human == dataset.human_references:
+        return
+    if had_references:
+        writers = ("a model", "people")
+        raise UserError(
+            f"The references in {dataset.name} were written by {writers[dataset.human_references]}, and these by "
+            f"{writers[human]}. Import them as another dataset, or correct this one's settings."
+        )
+    dataset.human_references = human
+
+
+def _name_split(file: References, split: str, alone: bool) -> str:
+    if any(image.split or image.credit for image in file.images.values()):
+        return split
+    guess = guess_split(file.file)
+    if chosen := (split or guess) if alone else (guess or split):
+        return chosen
+    raise UserError(
+        f"{file.file} lists images without captions, but not their split. Name the split, or put train, val or test "
+        "in the file's name."
+    )
+
+
+def _save(dataset: Dataset, draft: Draft, user: Any, progress: Progress) -> Report:
+    images = list(draft.images.values())
+    new = [image for image in images if image.saved is None]
+    changed = [image for image in images if image.saved not in (None, image.row())]
+    before = {image.key: dict(zip(FIELDS, image.saved or (), strict=True)) for image in changed}
+    moved = [image for image in changed if image.split != before[image.key]["split"]]
+    repictured = [image for image in changed if image.picture != before[image.key]["picture"]]
+    references = sum(len(image.references) - image.saved_references for image in images)
+
+    progress("Saving images", 0)
+    revised = bool(new or moved or references)
+    _save_dataset(dataset, images, revised)
+    _insert_images(dataset, new)
+    _update_images(changed)
+    stale = {image.id: image for image in chain(new, moved, (i for i in images if i.references[i.saved_references :]))}
+    _insert_references(list(stale.values()), progress)
+    if revised:
+        extensions.references_changed.send(Dataset, dataset=dataset, user=user)
+    progress("Finishing", 1)
+    connection.check_constraints()  # Left to the commit, this would hold up the job's heartbeat.
+    transaction.on_commit(lambda: analyze(len(stale), Image, Reference, SearchEntry), robust=True)
+    replaced = [before[image.key]["picture"] for image in repictured]
+    transaction.on_commit(lambda: storage.discard_pictures(replaced), robust=True)
+
+    if resplit := [image.key for image in moved if before[image.key]["split"]]:
+        draft.notes.append(f"Moved {count(len(resplit), 'image')} out of their earlier split ({some(resplit)}).")
+    if dataset.picture_count and (bare := [image.key for image in images if not image.picture]):
+        draft.notes.append(f"No picture yet for {count(len(bare), 'image')} ({some(bare)}).")
+    pictures = len(repictured) + sum(bool(image.picture) for image in new)
+    return Report(dataset, _summarise(dataset, len(new), references, pictures, len(changed)), draft.notes)
+
+
+def _save_dataset(dataset: Dataset, images: list[DraftImage], revised: bool) -> None:
+    dataset.revision += revised
+    dataset.image_count = len(images)
+    dataset.picture_count = sum(bool(image.picture) for image in images)
+    dataset.reference_count = sum(len(image.references) for image in images)
+    dataset.split_counts = dict(Counter(image.split for image in images if image.split))
+    # Its name is left alone, in case someone changed it while the import ran.
+    counts = ["revision", "image_count", "picture_count", "reference_count", "split_counts"]
+    dataset.save(update_fields=[*counts, "description", "human_references"] if dataset.pk else None)
+
+
+def _insert_images(dataset: Dataset, images: list[DraftImage]) -> None:
+    if images:
+        copy_rows(Image, ("dataset_id", "judged", *FIELDS), ((dataset.pk, False, *image.row()) for image in images))
+        ids = dict(dataset.images.values_list("key", "pk"))
+        for image in images:
+            image.id = ids[image.key]
+
+
+def _update_images(images: list[DraftImage]) -> None:
+    if not images:
+        return
+    with connection.cursor() as cursor:
+        # A study may have started to use an image since the draft was read.
+        cursor.execute(
+            """
+            UPDATE datasets_image image SET key = new.key, file_name = new.file_name, split = new.split,
+                credit = new.credit, picture = new.picture, width = new.width, height = new.height
+            FROM unnest(%s::bigint[], %s::text[], %s::text[], %s::text[], %s::text[], %s::text[], %s::int[], %s::int[])
+                AS new (id, key, file_name, split, credit, picture, width, height)
+            WHERE image.id = new.id
+                AND (NOT image.judged OR (image.key = new.key AND image.picture IN ('', new.picture)))
+            """,
+            [list(column) for column in zip(*((image.id, *image.row()) for image in images), strict=True)],
+        )
+        if cursor.rowcount != len(images):
+            raise UserError("A study began to use some of these images during the import. Run the import again.")
+
+
+def _insert_references(images: list[DraftImage], progress: Progress) -> None:
+    for start in range(0, len(images), IMAGES_A_STEP):
+        progress(f"Saving references: {start:,} of {len(images):,} images", start / len(images))
+        step = images[start : start + IMAGES_A_STEP]
+        rows = (
+            (image.id, position, image.references[position])
+            for image in step
+            for position in range(image.saved_references, len(image.references))
+        )
+        copy_rows(Reference, ("image_id", "position", "text"), rows)
+        index_images([image.id for image in step if image.id])
+
+
+def _summarise(dataset: Dataset, images: int, references: int, pictures: int, changed: int) -> str:
+    added = [count(n, noun) for n, noun in ((images, "image"), (references, "reference"), (pictures, "picture")) if n]
+    done = [f"Added {', '.join(added)}."] if added else []
+    if changed:
+        done.append(f"Updated {count(changed, 'image')}.")
+    return (
+        f"{' '.join(done) or 'Nothing was new.'} {dataset.name} has {count(dataset.image_count, 'image')}, "
+        f"{count(dataset.reference_count, 'reference')} and {count(dataset.picture_count, 'picture')}."
+    )

@@ -1,0 +1,131 @@
+"""A dataset as it will be after an import, worked out in memory before anything is written."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from webapp.datasets.formats import ImageRecord, Matcher, References
+from webapp.datasets.formats.ids import is_file_name
+from webapp.datasets.formats.values import count, some
+from webapp.datasets.models import Dataset, Reference
+from webapp.errors import UserError
+
+MAX_REFERENCES_AN_IMAGE = 1000
+FIELDS = ("key", "file_name", "split", "credit", "picture", "width", "height")
+
+
+@dataclass(slots=True)
+class DraftImage:
+    key: str
+    file_name: str = ""
+    split: str = ""
+    credit: str = ""
+    picture: str = ""
+    width: int = 0
+    height: int = 0
+    id: int | None = None
+    judged: bool = False
+    references: list[str] = field(default_factory=list)
+    saved_references: int = 0
+    saved: tuple | None = None  # its FIELDS in the database
+
+    def row(self) -> tuple:
+        return (self.key, self.file_name, self.split, self.credit, self.picture, self.width, self.height)
+
+
+class Draft:
+    def __init__(self, dataset: Dataset | None) -> None:
+        self.images: dict[str, DraftImage] = {}
+        self.notes: list[str] = []
+        self._listed: dict[str, str] = {}  # the file that put each image in its split
+        if dataset:
+            self._load(dataset)
+
+    def match(self, ids: dict[str, str], source: str) -> dict[str, str]:
+        """Map ids, given as `{id: file name}`, to the keys of the images that they mean."""
+        return Matcher({key: image.file_name for key, image in self.images.items()}).match(ids, ids, source)
+
+    def add_images(self, file: References, split: str) -> None:
+        """Add a caption file's images, and the references that they do not have yet."""
+        keys = self.match(file.file_names, file.file)
+        if loose := [f"{given} as {key}" for given, key in keys.items() if given != key]:
+            self.notes.append(f"{file.file}: recognised {count(len(loose), 'image')} by another id ({some(loose, 2)}).")
+        for given, record in file.images.items():
+            if given in keys:
+                image = self._adopt_id(self.images[keys[given]], given, file.file)
+            else:
+                image = self.images[given] = DraftImage(given)
+            added = self._add_references(image, record.references, file.file)
+            new_split = record.split or split
+            if added and len(image.references) > added and image.split and new_split not in ("", image.split):
+                raise UserError(
+                    f"{file.file}: the image {given} is in the split {new_split!r} here, but in {image.split!r} "
+                    "with other references. Different images need different ids. To move an image, use a split list."
+                )
+            self._describe(image, record, new_split)
+
+    def describe_images(self, file: References, split: str) -> None:
+        """Apply a split list, or a table of splits or credits, to the images that exist."""
+        keys = self.match(file.file_names, file.file)
+        if not keys:
+            raise UserError(
+                f"{file.file} has no captions, and none of the images that it lists ({some(file.images)}) is in the "
+                "dataset. Import it together with the captions."
+            )
+        for given, key in keys.items():
+            image, record = self.images[key], file.images[given]
+            if new_split := record.split or split:
+                if key in self._listed and image.split != new_split:
+                    raise UserError(
+                        f"The image {key} is in the split {image.split!r} in {self._listed[key]}, and in "
+                        f"{new_split!r} in {file.file}. An image belongs to one split."
+                    )
+                self._listed[key] = file.file
+            self._describe(image, record, new_split)
+        if unknown := [given for given in file.images if given not in keys]:
+            self.notes.append(
+                f"{file.file}: left out {count(len(unknown), 'image')} that the dataset lacks ({some(unknown)})."
+            )
+
+    def _load(self, dataset: Dataset) -> None:
+        by_id = {}
+        for row in dataset.images.order_by("pk").values_list(*FIELDS, "id", "judged"):
+            image = DraftImage(*row)
+            image.saved = image.row()
+            self.images[image.key] = by_id[image.id] = image
+        for image_id, text in Reference.objects.filter(image__dataset=dataset).values_list("image_id", "text"):
+            by_id[image_id].references.append(text)
+            by_id[image_id].saved_references += 1
+
+    def _adopt_id(self, image: DraftImage, given: str, source: str) -> DraftImage:
+        """Give an image that is known only by its file name the id that outputs will use for it."""
+        if given == image.key or is_file_name(given) or not is_file_name(image.key):
+            return image
+        if not image.references and not image.judged:
+            self.images[given] = self.images.pop(image.key)
+            image.key = given
+        elif not Matcher({image.key: image.file_name}).match([given]):
+            # Outputs that used this id could not find the image, or worse, would find the file named after the id.
+            raise UserError(
+                f"{source} calls {image.key} the image {given}, but the dataset knows it by its file name. "
+                "Name the file name as the image column, or import this file as a dataset of its own."
+            )
+        return image
+
+    @staticmethod
+    def _add_references(image: DraftImage, texts: list[str], source: str) -> int:
+        if image.references:
+            # Two people can write the same caption, so repeats are counted, not dropped.
+            texts = list((Counter(texts) - Counter(image.references)).elements())
+        image.references += texts
+        if len(image.references) > MAX_REFERENCES_AN_IMAGE:
+            raise UserError(
+                f"{source}: the image {image.key} has more than {MAX_REFERENCES_AN_IMAGE:,} references. "
+                "Check that the right column is read as the image."
+            )
+        return len(texts)
+
+    @staticmethod
+    def _describe(image: DraftImage, record: ImageRecord, split: str) -> None:
+        image.file_name = image.file_name or record.file_name
+        image.split = split or image.split
+        image.credit = record.credit or image.credit

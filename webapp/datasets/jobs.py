@@ -1,0 +1,101 @@
+"""Imports and deletions as jobs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.core.files.uploadedfile import UploadedFile
+from django.urls import reverse
+
+from webapp.accounts.models import User
+from webapp.datasets import deletion
+from webapp.datasets.formats.layouts import ROLES
+from webapp.datasets.imports import Report, import_dataset, import_outputs
+from webapp.datasets.imports.report import Progress, check_name
+from webapp.datasets.models import Dataset, System
+from webapp.datasets.uploads import keep_uploads, open_uploads
+from webapp.errors import UserError
+from webapp.jobs.actions import start_job
+from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.jobs.models import Job
+
+DATASET_OPTIONS = ("split", "human_references", "description", "replace_pictures")
+OUTPUT_OPTIONS = ("description", "replace")
+
+
+def describe_dataset_import(name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:
+    """A job's kind, title and settings, from the fields of a form, a request or a command line."""
+    name = check_name(name, "dataset")
+    return "import", f"Import into {name}", {"name": name, "options": _pick_options(given, DATASET_OPTIONS)}
+
+
+def describe_outputs_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:
+    name = check_name(name, "system")
+    settings = {"dataset": dataset.pk, "name": name, "options": _pick_options(given, OUTPUT_OPTIONS)}
+    return "import-outputs", f"Import {name} into {dataset.name}", settings
+
+
+def start_import(job: tuple[str, str, Message], files: Sequence[UploadedFile], user: User) -> Job:
+    """Start an import of uploads. Only commands put `paths` into a job's settings, so no request can name a path."""
+    kind, title, settings = job
+    if not files:
+        raise UserError("There is nothing to import. Choose a file.")
+    return start_job(kind, title, {**settings, "uploads": keep_uploads(files)}, user)
+
+
+def start_deletion(target: Dataset | System, user: User) -> Job:
+    deletion.refuse_if_in_use(target)
+    what = target._meta.model_name
+    return start_job(f"delete-{what}", f"Delete the {what} {target.name}", {"id": target.pk}, user)
+
+
+@job_kind("import")
+def run_dataset_import(run: Run) -> Message:
+    with open_uploads(run.settings.get("uploads", [])) as uploads:
+        files = run.settings.get("paths", uploads)
+        report = import_dataset(run.settings["name"], files, run.settings.get("images"), **_arguments(run))
+    return _result(report, report.dataset.get_absolute_url())
+
+
+@job_kind("import-outputs")
+def run_outputs_import(run: Run) -> Message:
+    dataset = Dataset.objects.filter(pk=run.settings["dataset"]).first()
+    if dataset is None:
+        raise UserError("The dataset has been deleted.")
+    with open_uploads(run.settings.get("uploads", [])) as uploads:
+        [file] = run.settings.get("paths", uploads)
+        report = import_outputs(dataset, run.settings["name"], file, **_arguments(run))
+    return _result(report, reverse("datasets:systems", args=[dataset.pk]))
+
+
+@job_kind("delete-dataset")
+def run_dataset_deletion(run: Run) -> Message:
+    if dataset := Dataset.objects.filter(pk=run.settings["id"]).first():
+        deletion.delete_dataset(dataset, _progress(run), run.transaction)
+    return {"summary": "The dataset is deleted.", "url": reverse("datasets:list")}
+
+
+@job_kind("delete-system")
+def run_system_deletion(run: Run) -> Message:
+    url = reverse("datasets:list")
+    if system := System.objects.filter(pk=run.settings["id"]).first():
+        url = reverse("datasets:systems", args=[system.dataset_id])
+        deletion.delete_system(system, run.transaction)
+    return {"summary": "The system is deleted.", "url": url}
+
+
+def _pick_options(given: Mapping[str, Any], names: Sequence[str]) -> Message:
+    columns = {role: column for role in ROLES if (column := given.get(f"{role}_column"))}
+    return {"columns": columns} | {name: given[name] for name in names if given.get(name) is not None}
+
+
+def _progress(run: Run) -> Progress:
+    return lambda step, done: run.progress(done, 1, step)
+
+
+def _arguments(run: Run) -> Message:
+    return {**run.settings["options"], "user": run.job.user, "progress": _progress(run), "atomic": run.transaction}
+
+
+def _result(report: Report, url: str) -> Message:
+    ids = {"dataset": report.dataset.pk} | ({"system": report.system.pk} if report.system else {})
+    return {"summary": report.summary, "notes": report.notes, "url": url, **ids}

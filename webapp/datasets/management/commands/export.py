@@ -1,0 +1,30 @@
+import sys
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from webapp.datasets.exports import export_dataset, export_system
+from webapp.datasets.formats.values import some
+from webapp.datasets.management.shared import find_dataset
+from webapp.errors import UserError
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Write a dataset as COCO captions JSON, or one of its systems as COCO results JSON, on standard output."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="dataset", help="the dataset's name")
+        parser.add_argument("--system", metavar="NAME")
+        parser.add_argument("--split", default="", help="only the images of this split")
+
+    def handle(self, *args: Any, name: str, system: str | None, split: str, **options: Any) -> None:
+        dataset = find_dataset(name)
+        if system is None:
+            pieces = export_dataset(dataset, split)
+        elif found := dataset.systems.filter(name=system).first():
+            pieces = export_system(found, split)
+        else:
+            names = some(dataset.systems.values_list("name", flat=True), 20)
+            raise UserError(f"{dataset.name} has no system {system!r}. It has: {names or 'none'}.")
+        sys.stdout.buffer.writelines(pieces)

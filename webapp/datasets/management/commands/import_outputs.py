@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from webapp.datasets.jobs import describe_outputs_import
+from webapp.datasets.management.shared import add_column_arguments, find_dataset, locate, print_result
+from webapp.jobs.foreground import run_in_foreground
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Import one system's captions: COCO results JSON, a map from image id to caption, or a table."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("dataset", help="the dataset's name")
+        parser.add_argument("system", help="the system's name")
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--description")
+        parser.add_argument("--replace", action="store_true", help="make these the system's only captions")
+        add_column_arguments(parser, ("image", "caption"))
+
+    def handle(self, *args: Any, dataset: str, system: str, file: Path, **options: Any) -> None:
+        kind, title, settings = describe_outputs_import(find_dataset(dataset), system, options)
+        print_result(self, run_in_foreground(kind, title, settings | {"paths": locate([file])}))

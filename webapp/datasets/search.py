@@ -1,0 +1,56 @@
+"""Find images by the words of their references and outputs."""
+
+from collections.abc import Collection
+
+from django.contrib.postgres.search import SearchQuery
+from django.db import connection
+from django.db.models import QuerySet
+
+from webapp.datasets.models import Image
+
+LANGUAGE = "english"
+# A tsvector holds 1 MB. No real image has this much text.
+MAX_INDEXED_CHARACTERS = 200_000
+
+# The stop word between two captions keeps a phrase from matching across them.
+_INDEX = """
+    INSERT INTO datasets_searchentry (image_id, words)
+    SELECT image.id, to_tsvector(%(language)s::regconfig, left(concat_ws(' a a a ',
+        (SELECT string_agg(text, ' a a a ') FROM datasets_reference WHERE image_id = image.id),
+        (SELECT string_agg(text, ' a a a ') FROM datasets_output WHERE image_id = image.id)
+    ), %(limit)s))
+    FROM datasets_image image WHERE image.id = ANY(%(images)s::bigint[]) ORDER BY image.id
+"""
+
+
+def index_images(image_ids: Collection[int]) -> None:
+    """Bring these images' search entries up to date. The caller holds the dataset's lock."""
+    settings = {"language": LANGUAGE, "limit": MAX_INDEXED_CHARACTERS, "images": list(image_ids)}
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM datasets_searchentry WHERE image_id = ANY(%(images)s::bigint[])", settings)
+        cursor.execute(_INDEX, settings)
+
+
+def with_words(images: QuerySet[Image], text: str) -> QuerySet[Image]:
+    """The images that have all the words, in any form. `"a phrase"`, `or` and `-word` work as in a web search."""
+    return images.filter(search_entry__words=SearchQuery(text, config=LANGUAGE, search_type="websearch"))
+
+
+def find_stems(text: str) -> list[str]:
+    """What a search for the text looks for: nothing, if it holds only words such as "a" and "the"."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT tsvector_to_array(to_tsvector(%s::regconfig, %s))", [LANGUAGE, text])
+        return cursor.fetchone()[0]
+
+
+def mark_words(captions: list[str], text: str) -> list[list[str]]:
+    """Split each caption so that the pieces at odd positions are the words searched for."""
+    with connection.cursor() as cursor:
+        # No caption holds this control character.
+        options = "HighlightAll=true, StartSel=\x01, StopSel=\x01"
+        cursor.execute(
+            "SELECT ts_headline(%(language)s::regconfig, caption, websearch_to_tsquery(%(language)s::regconfig, "
+            "%(text)s), %(options)s) FROM unnest(%(captions)s::text[]) caption",
+            {"language": LANGUAGE, "text": text, "options": options, "captions": captions},
+        )
+        return [marked.split("\x01") for (marked,) in cursor]

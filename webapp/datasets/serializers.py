@@ -1,0 +1,84 @@
+from typing import Any
+
+from rest_framework import serializers
+from rest_framework.reverse import reverse
+
+from webapp.datasets.editing import edit
+from webapp.datasets.models import Dataset, Image, Output, System
+
+
+class DatasetSerializer(serializers.ModelSerializer[Dataset]):
+    split_counts = serializers.DictField(child=serializers.IntegerField(), read_only=True)
+
+    class Meta:
+        model = Dataset
+        fields = [
+            *("id", "name", "description", "human_references", "revision", "created_at"),
+            *("image_count", "picture_count", "reference_count", "split_counts"),
+        ]
+
+    def update(self, instance: Dataset, validated_data: dict[str, Any]) -> Dataset:
+        return edit(instance, validated_data)
+
+
+class SystemSerializer(serializers.ModelSerializer[System]):
+    output_count = serializers.IntegerField(read_only=True)
+
+    class Meta:
+        model = System
+        fields = ["id", "dataset", "name", "description", "revision", "created_at", "output_count"]
+        read_only_fields = ["dataset"]
+
+    def update(self, instance: System, validated_data: dict[str, Any]) -> System:
+        return edit(instance, validated_data)
+
+
+class OutputSerializer(serializers.ModelSerializer[Output]):
+    system_name = serializers.CharField(source="system.name")
+    caption = serializers.CharField(source="text")
+
+    class Meta:
+        model = Output
+        fields = ["system", "system_name", "caption"]
+
+
+class ImageSerializer(serializers.ModelSerializer[Image]):
+    picture = serializers.SerializerMethodField()
+    references = serializers.SerializerMethodField()
+    outputs = OutputSerializer(many=True, read_only=True)
+
+    class Meta:
+        model = Image
+        fields = [
+            *("id", "dataset", "key", "file_name", "split", "credit"),
+            *("picture", "width", "height", "references", "outputs"),
+        ]
+
+    def get_picture(self, image: Image) -> str | None:
+        return reverse("api:image-picture", [image.pk], request=self.context["request"]) if image.picture else None
+
+    def get_references(self, image: Image) -> list[str]:
+        return [reference.text for reference in image.references.all()]
+
+
+class ImportSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=100)
+    description = serializers.CharField(required=False, allow_blank=True)
+    image_column = serializers.CharField(required=False, allow_blank=True, help_text="Only if its name is unusual.")
+    caption_column = serializers.CharField(required=False, allow_blank=True, help_text="Only if its name is unusual.")
+
+
+class DatasetImportSerializer(ImportSerializer):
+    files = serializers.ListField(child=serializers.FileField(), default=list, help_text="Captions and split lists.")
+    images = serializers.ListField(child=serializers.FileField(), default=list, help_text="Archives or pictures.")
+    split = serializers.CharField(required=False, allow_blank=True, help_text="Where the files do not give one.")
+    human_references = serializers.BooleanField(default=None, allow_null=True, help_text="True for a new dataset.")
+    replace_pictures = serializers.BooleanField(default=False, help_text="Replace pictures that no study uses.")
+    split_column = serializers.CharField(required=False, allow_blank=True)
+    credit_column = serializers.CharField(required=False, allow_blank=True)
+
+
+class OutputsImportSerializer(ImportSerializer):
+    dataset = serializers.PrimaryKeyRelatedField(queryset=Dataset.objects.all())
+    file = serializers.FileField()
+    replace = serializers.BooleanField(default=False, help_text="Make these the system's only captions.")

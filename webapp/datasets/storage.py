@@ -1,0 +1,50 @@
+"""Where pictures are kept, and how they are served."""
+
+import hashlib
+from collections.abc import Iterable
+
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.http import FileResponse, Http404
+
+from webapp.datasets.models import Image
+
+
+def name_picture(dataset_name: str, original: bytes) -> str:
+    """The storage name for an original file. Datasets share no names, so deleting one cannot race another's import."""
+    digest = hashlib.sha256(dataset_name.encode() + b"\0" + original).hexdigest()[:32]
+    return f"pictures/{digest[:2]}/{digest}.jpg"
+
+
+def name_thumbnail(picture: str) -> str:
+    return picture.replace("pictures/", "thumbnails/", 1)
+
+
+def store_picture(name: str, jpeg: bytes, thumbnail: bytes) -> None:
+    for target, content in ((name, jpeg), (name_thumbnail(name), thumbnail)):
+        # An import that was killed may have left half a file.
+        default_storage.delete(target)
+        default_storage.save(target, ContentFile(content))
+
+
+def discard_pictures(names: Iterable[str]) -> None:
+    """Delete the files that no image uses."""
+    unused = set(names) - {""}
+    if unused:
+        unused -= set(Image.objects.exclude(picture="").values_list("picture", flat=True))
+    for name in unused:
+        default_storage.delete(name)
+        default_storage.delete(name_thumbnail(name))
+
+
+def picture_response(storage_name: str, keep: bool = True) -> FileResponse:
+    """Serve a stored picture. The caller checks access. `keep` suits an address whose picture never changes."""
+    if not storage_name:
+        raise Http404("This image has no picture.")
+    try:
+        file = default_storage.open(storage_name)
+    except FileNotFoundError:
+        raise Http404("The picture's file is missing.") from None
+    response = FileResponse(file, content_type="image/jpeg", filename="picture.jpg")
+    response["Cache-Control"] = "private, max-age=86400" if keep else "private, no-cache"
+    return response

@@ -1,0 +1,13 @@
+from django import template
+
+from webapp.datasets import extensions
+from webapp.datasets.extensions import Tab
+
+register = template.Library()
+OWN_TABS = (Tab("Systems", "datasets:systems", 10), Tab("Settings", "datasets:settings", 1000))
+
+
+@register.simple_tag
+def dataset_tabs() -> list[Tab]:
+    """The tabs that follow the gallery's."""
+    return sorted([*OWN_TABS, *extensions.tabs], key=lambda tab: tab.order)

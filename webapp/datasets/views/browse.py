@@ -1,0 +1,85 @@
+"""The pages that show datasets."""
+
+from django.db.models import Count
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.http import urlencode
+from django.views.decorators.http import require_safe
+
+from webapp.datasets import extensions
+from webapp.datasets.gallery import MOST_COUNTED, PAGE_SIZE, Selection
+from webapp.datasets.models import Dataset, Image
+from webapp.datasets.storage import name_thumbnail, picture_response
+
+FILTERS = ("q", "split", "view")
+
+
+@require_safe
+def dataset_list(request: HttpRequest) -> HttpResponse:
+    datasets = Dataset.objects.annotate(system_count=Count("systems")).order_by("name")
+    return render(request, "datasets/list.html", {"datasets": datasets})
+
+
+@require_safe
+def gallery(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    selection = _select(request, dataset)
+    asked = request.GET.get("page", "")
+    page = max(int(asked), 1) if asked.isdecimal() and len(asked) < 10 else 1
+    cards, has_next = selection.page(page)
+    context = {
+        "dataset": dataset,
+        "selection": selection,
+        "cards": cards,
+        "page": page,
+        "has_next": has_next,
+        "last_page": selection.count and -(-selection.count // PAGE_SIZE),
+        "splits": sorted(dataset.split_counts.items()),
+        "filters": _keep_filters(request),
+        "most_counted": MOST_COUNTED,
+        "views": extensions.gallery_views,
+    }
+    return render(request, "datasets/gallery.html", context)
+
+
+@require_safe
+def image_page(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_object_or_404(Image.objects.select_related("dataset"), pk=image_id)
+    previous, following = _select(request, image.dataset).neighbours(image)
+    texts = dict(image.outputs.values_list("system_id", "text"))
+    panels = sorted(extensions.panels, key=lambda panel: panel.order)
+    context = {
+        "dataset": image.dataset,
+        "image": image,
+        "references": image.references.all(),
+        "outputs": [(system, texts.get(system.pk)) for system in image.dataset.systems.all()],
+        "previous": previous,
+        "next": following,
+        "filters": _keep_filters(request),
+        "panels": [html for panel in panels if (html := panel.render(request, image))],
+    }
+    return render(request, "datasets/image.html", context)
+
+
+@require_safe
+def picture(request: HttpRequest, image_id: int, small: bool = False) -> FileResponse:
+    image = get_object_or_404(Image, pk=image_id)
+    name = name_thumbnail(image.picture) if small else image.picture
+    return picture_response(name, keep=request.GET.get("v") == image.picture_version)
+
+
+@require_safe
+def systems(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    listed = dataset.systems.annotate(output_count=Count("outputs")).order_by("name")
+    return render(request, "datasets/systems.html", {"dataset": dataset, "systems": listed})
+
+
+def _select(request: HttpRequest, dataset: Dataset) -> Selection:
+    return Selection(dataset, *(request.GET.get(name, "") for name in FILTERS))
+
+
+def _keep_filters(request: HttpRequest) -> str:
+    """The query string that carries the gallery's selection from page to page."""
+    chosen = {name: request.GET[name] for name in FILTERS if request.GET.get(name)}
+    return f"?{urlencode(chosen)}" if chosen else ""

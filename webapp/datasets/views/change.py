@@ -1,0 +1,67 @@
+"""The pages that import, edit and delete."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from webapp.accounts.access import current_user
+from webapp.datasets import forms, jobs
+from webapp.datasets.deletion import is_in_use
+from webapp.datasets.editing import edit
+from webapp.datasets.models import Dataset, System
+
+
+def import_files(request: HttpRequest, dataset_id: int | None = None) -> HttpResponse:
+    dataset = None if dataset_id is None else get_object_or_404(Dataset, pk=dataset_id)
+    form = (forms.AddToDatasetForm if dataset else forms.NewDatasetForm)(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        fields = form.cleaned_data
+        job = jobs.describe_dataset_import(dataset.name if dataset else fields["name"], fields)
+        return redirect(jobs.start_import(job, fields["files"] + fields["images"], current_user(request)))
+    return render(request, "datasets/add.html" if dataset else "datasets/new.html", {"dataset": dataset, "form": form})
+
+
+def import_outputs(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    form = forms.OutputsForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        fields = form.cleaned_data
+        job = jobs.describe_outputs_import(dataset, fields["name"], fields)
+        return redirect(jobs.start_import(job, [fields["file"]], current_user(request)))
+    return render(request, "datasets/import_outputs.html", {"dataset": dataset, "form": form})
+
+
+def dataset_settings(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    # A form writes what was typed into its instance, valid or not, so it gets a copy.
+    form = forms.DatasetForm(request.POST or None, instance=Dataset.objects.get(pk=dataset_id))
+    if form.is_valid():
+        edit(dataset, form.cleaned_data)
+        messages.success(request, "Saved.")
+        return redirect("datasets:settings", dataset.pk)
+    return render(request, "datasets/settings.html", {"dataset": dataset, "form": form})
+
+
+def edit_system(request: HttpRequest, system_id: int) -> HttpResponse:
+    system = get_object_or_404(System, pk=system_id)
+    form = forms.SystemForm(request.POST or None, instance=System.objects.get(pk=system_id))
+    if form.is_valid():
+        edit(system, form.cleaned_data)
+        return redirect("datasets:systems", system.dataset_id)
+    return render(request, "datasets/edit_system.html", {"dataset": system.dataset, "system": system, "form": form})
+
+
+def delete_dataset(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    return _confirm_deletion(request, dataset, {"dataset": dataset})
+
+
+def delete_system(request: HttpRequest, system_id: int) -> HttpResponse:
+    system = get_object_or_404(System, pk=system_id)
+    return _confirm_deletion(request, system, {"dataset": system.dataset, "system": system})
+
+
+def _confirm_deletion(request: HttpRequest, target: Dataset | System, context: dict[str, object]) -> HttpResponse:
+    if request.method == "POST":
+        return redirect(jobs.start_deletion(target, current_user(request)))
+    return render(request, "datasets/delete.html", {**context, "target": target, "in_use": is_in_use(target)})
