@@ -58,7 +58,7 @@ class Resampled(Generic[System]):
         self._bootstrap = combine(_weighted_sums(draws, stacked), images)  # [resamples, systems, columns]
         # No p-value is below 1 / swaps, and Holm multiplies it by the number of comparisons. Without more swaps for
         # more systems, nothing on a long leaderboard could be significant.
-        swaps = max(resamples, 100 * (len(self._systems) - 1))
+        swaps = max(resamples, 100 * (len(self._systems) - 1)) if len(self._systems) > 1 else 1
         halves = (random.integers(2, size=(size, images), dtype=bool) for size in _blocks(swaps, images))
         self._swapped = _weighted_sums(halves, stacked)  # [swaps, systems, statistics]
 

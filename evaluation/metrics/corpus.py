@@ -27,6 +27,10 @@ class Corpus:
     def images(self) -> list[ImageId]:
         return list(self.references)
 
+    @property
+    def ordered_pictures(self) -> dict[ImageId, Opener]:
+        return {image: self.pictures[image] for image in self.images}
+
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the references, whatever their order and however their images are named."""

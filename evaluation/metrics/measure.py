@@ -5,23 +5,20 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from evaluation.metrics.corpus import Corpus, ImageId
-
-if TYPE_CHECKING:
-    from evaluation.retrieval import Retriever
+from evaluation.retrieval import Progress, Retriever
 
 T = TypeVar("T")
-Progress = Callable[[str, int, int], None]  # What is being done, how much of it is done, and out of how much.
 
 
 @dataclass(frozen=True)
 class Options:
     device: str | None = None  # By default the best there is.
-    retriever: "Retriever | None" = None  # For self-retrieval; by default pretrained SigLIP.
+    retriever: Retriever | None = None  # For self-retrieval; by default pretrained SigLIP.
     spice_folder: Path | None = None  # Holds Stanford CoreNLP 3.6.0; by default our cache.
     download_spice: bool = False  # Whether CoreNLP may be downloaded from Stanford (384 MB).
 

@@ -62,7 +62,7 @@ class Numbering:
         gram = np.zeros(len(tokens), np.int64)
         counts, layer = [], []
         for order in range(orders):
-            keys, inverse = _distinct(gram << 32 | tokens[end])
+            keys, inverse = np.unique(gram << 32 | tokens[end], return_inverse=True)
             numbers, new_keys = self._number(order, keys)
             gram = numbers[inverse]
             pairs = np.sort(gram << 32 | sentence)
@@ -152,10 +152,6 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     changes = np.ones(len(values), bool)
     changes[1:] = values[1:] != values[:-1]
     return np.flatnonzero(changes)
-
-
-def _distinct(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.unique(keys, return_inverse=True)
 
 
 def _find(haystack: np.ndarray, needles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,173 @@
+"""Speed and parity of the metrics, beside pycocoevalcap on the same Java 8: `python -m benchmarks.metrics [PART...]`.
+
+The parts are `ngrams`, `command`, `tokenizer`, `meteor` and `significance`. Times are wall-clock, the best of three on
+5,000 images and a single run otherwise. Both sides start from raw text, and nothing is kept between runs.
+"""
+
+import contextlib
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.meteor.meteor import Meteor
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
+
+from benchmarks import caption_sets as sets
+from evaluation.metrics import METRICS, Corpus, Scorer
+from evaluation.metrics.java import java_home
+from evaluation.metrics.tokenizer import tokenize
+from evaluation.significance import Resampled
+
+QUICK = ["bleu", "rouge", "cider"]
+SYSTEM = "Vinyals-et-al-2017"
+
+# The least that a script on pycocoevalcap can do. Its own example also loads pycocotools.
+PEER_COMMAND = """
+import json, sys
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
+references = {}
+for row in json.load(open(sys.argv[1]))["annotations"]:
+    references.setdefault(row["image_id"], []).append(row)
+outputs = {row["image_id"]: [row] for row in json.load(open(sys.argv[2]))}
+references, outputs = PTBTokenizer().tokenize(references), PTBTokenizer().tokenize(outputs)
+print([scorer.compute_score(references, outputs)[0] for scorer in (Bleu(4), Rouge(), Cider())])
+"""
+
+
+def timed(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        with contextlib.redirect_stdout(io.StringIO()):
+            result = run()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def race(what: str, ours: float, peer: float, mark: str) -> None:
+    print(f"| {what} | {ours:.2f} s | {mark} | {peer:.2f} s | {peer / ours:.1f}× |", flush=True)
+
+
+def peer_tokenize(captions: dict[Any, Any]) -> dict[Any, list[str]]:
+    lists = {image: [texts] if isinstance(texts, str) else texts for image, texts in captions.items()}
+    return PTBTokenizer().tokenize({image: [{"caption": text} for text in texts] for image, texts in lists.items()})
+
+
+def peer_ngrams(references: sets.References, outputs: sets.Outputs) -> list[float]:
+    tokens = peer_tokenize(references), peer_tokenize(outputs)
+    bleu, rouge, cider = (scorer.compute_score(*tokens)[0] for scorer in (Bleu(4), Rouge(), Cider()))
+    return [*bleu, rouge, cider]
+
+
+def our_scores(references: sets.References, systems: list[sets.Outputs], metrics: list[str]) -> list[float]:
+    with Scorer(Corpus(references), metrics) as scorer:
+        return [score for outputs in systems for score in scorer.score(outputs).scores.values()]
+
+
+def largest_gap(ours: list[float], theirs: list[float]) -> float:
+    return max(abs(a - b) for a, b in zip(ours, theirs, strict=True))
+
+
+def on(references: sets.References, outputs: sets.Outputs) -> sets.Outputs:
+    return {image: outputs[image] for image in references}
+
+
+def ngrams(data: Path) -> None:
+    def compare(references: sets.References, repeats: int) -> None:
+        outputs = on(references, sets.six_systems(data)[SYSTEM])
+        ours, scores = timed(lambda: our_scores(references, [outputs], QUICK), repeats)
+        peer, expected = timed(lambda: peer_ngrams(references, outputs), repeats)
+        race(f"Tokenize, BLEU, ROUGE-L and CIDEr-D on {len(references):,} images, in process", ours, peer, "10×")
+        print(f"| Largest difference in those scores | {largest_gap(scores, expected):.0e} | 1e-4 | | |")
+
+    compare(sets.karpathy_test(data), 3)
+    compare(sets.coco("val"), 1)
+
+
+def command(data: Path) -> None:
+    references = sets.karpathy_test(data)
+    outputs = on(references, sets.six_systems(data)[SYSTEM])
+    annotations = [{"image_id": image, "caption": text} for image, texts in references.items() for text in texts]
+    with TemporaryDirectory() as folder:
+        files = [Path(folder, "references.json"), Path(folder, "outputs.json")]
+        files[0].write_text(json.dumps({"images": [{"id": image} for image in references], "annotations": annotations}))
+        files[1].write_text(json.dumps([{"image_id": image, "caption": text} for image, text in outputs.items()]))
+
+        def run(*arguments: str) -> float:
+            return timed(
+                lambda: subprocess.run([sys.executable, *arguments, *files], check=True, capture_output=True), 3
+            )[0]
+
+        race(
+            "`captionlab score` on 5,000 images, intervals included",
+            run("-m", "captionlab", "score"),
+            run("-c", PEER_COMMAND),
+            "4×",
+        )
+
+
+def tokenizer(data: Path) -> None:
+    references = sets.coco("train") | sets.coco("val")
+    expected = [text for texts in peer_tokenize(references).values() for text in texts]
+    ours = tokenize(text for texts in references.values() for text in texts)
+    differ = sum(a != b for a, b in zip(ours, expected, strict=True))
+    share = 1 - differ / len(ours)
+    print(f"| Tokenizer equal to Stanford's on {len(ours):,} captions | {share:.4%} ({differ} differ) | 99.99% | | |")
+
+
+def meteor(data: Path) -> None:
+    references = sets.karpathy_test(data)
+    systems = [on(references, outputs) for outputs in sets.six_systems(data).values()]
+
+    def as_shipped() -> list[float]:
+        """What its COCOEvalCap does for each system."""
+        return [Meteor().compute_score(peer_tokenize(references), peer_tokenize(outputs))[0] for outputs in systems]
+
+    def kept_warm() -> list[float]:
+        program, tokens = Meteor(), peer_tokenize(references)
+        return [program.compute_score(tokens, peer_tokenize(outputs))[0] for outputs in systems]
+
+    ours, scores = timed(lambda: our_scores(references, systems, ["meteor"]))
+    peer, expected = timed(as_shipped)
+    race("METEOR for six systems on 5,000 images", ours, peer, "2×")
+    race("The same, beside a script that keeps pycocoevalcap's process", ours, timed(kept_warm)[0], "")
+    print(f"| Largest difference in those scores | {largest_gap(scores, expected):.0e} | | | |")
+
+
+def significance(data: Path) -> None:
+    references, real = sets.karpathy_test(data), list(sets.six_systems(data).values())
+    with Scorer(Corpus(references), QUICK) as scorer:
+        reports = [scorer.score(on(references, outputs)) for outputs in real]
+
+    def test(systems: int) -> None:
+        # The cost does not depend on the values, so the six real systems are repeated.
+        for name in QUICK:
+            statistics = {n: reports[n % len(reports)].results[name].statistics for n in range(systems)}
+            resampled = Resampled(statistics, METRICS[name].combine, resamples=1000)
+            resampled.estimates()
+            resampled.against(0)
+
+    for systems, mark in [(10, "2 s"), (50, "")]:
+        seconds, _ = timed(lambda systems=systems: test(systems), 3)
+        what = f"Intervals and tests for {systems} systems × 5,000 images, 6 columns, 1,000 resamples"
+        print(f"| {what} | {seconds:.2f} s | {mark} | | |")
+
+
+if __name__ == "__main__":
+    os.environ["PATH"] = f"{java_home() / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    parts = {part.__name__: part for part in (ngrams, command, tokenizer, meteor, significance)}
+    for name in sys.argv[1:] or parts:
+        parts[name](Path(os.environ["CAPTIONLAB_TEST_DATA"]))

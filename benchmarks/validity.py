@@ -1,0 +1,181 @@
+"""How well the metrics agree with people and with the programs that they stand in for. Nothing here is a timing.
+
+    python -m benchmarks.validity [expert] [scene-graph] [yngve] [learned] [scales]
+
+With no argument it runs the first three. The last two pass hundreds of pictures through SigLIP, which is slow on a CPU.
+"""
+
+import io
+import os
+import random
+import re
+import sys
+import tarfile
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import kendalltau
+
+from benchmarks import caption_sets as sets
+from evaluation.metrics import Corpus, Report, Scorer, hold_out
+from evaluation.metrics.corpus import Opener
+from evaluation.metrics.yngve import Tree, total_depth
+
+
+def row(what: str, measured: str, mark: str = "", peer: str = "") -> None:
+    print(f"| {what} | {measured} | {mark} | {peer} | |", flush=True)
+
+
+def score(corpus: Corpus, systems: list[sets.Outputs], *metrics: str) -> list[Report]:
+    with Scorer(corpus, metrics) as scorer:
+        reports = [scorer.score(outputs) for outputs in systems]
+    for report in reports:
+        if report.failures:
+            raise RuntimeError(report.failures)
+    return reports
+
+
+def per_image(report: Report) -> dict[str, np.ndarray]:
+    return {name: scores for result in report.results.values() for name, scores in result.per_image.items()}
+
+
+def expert_agreement(data: Path, *metrics: str) -> dict[str, float]:
+    """Kendall's tau-c x 100 on Flickr8k-Expert by the usual protocol, in which every judged pair is an image."""
+    judged, references = sets.flickr8k_expert(data), sets.flickr8k(data)
+    # The protocol also repeats each pair for its three ratings, which reaches CIDEr's idf.
+    items = [(image, caption, rating) for image, caption, ratings in judged for rating in ratings]
+    corpus = Corpus({index: references[image] for index, (image, _, _) in enumerate(items)})
+    [report] = score(corpus, [{index: caption for index, (_, caption, _) in enumerate(items)}], *metrics)
+    ratings = [rating for _, _, rating in items]
+    return {name: tau_c(scores, ratings) for name, scores in per_image(report).items()}
+
+
+def tau_c(scores: np.ndarray, ratings: np.ndarray | list[int]) -> float:
+    return 100 * kendalltau(scores, ratings, variant="c").statistic
+
+
+def expert(data: Path) -> None:
+    published = {"BLEU-1": 32.324, "BLEU-4": 30.776, "METEOR": 41.822, "ROUGE-L": 32.314, "CIDEr": 43.891}
+    measured = expert_agreement(data, "bleu", "meteor", "rouge", "cider")
+    for name, figure in published.items():
+        row(f"{name} on Flickr8k-Expert, tau-c", f"{measured[name]:.3f}", peer=f"{figure} published")
+
+
+def agreement_by_rounds(data: Path, *metrics: str) -> dict[str, tuple[float, float, float]]:
+    """Tau-c and its 95% interval over images, for metrics without an idf.
+
+    Each image is prepared once: its first judged caption goes to one system, its second to another, and so on.
+    """
+    by_image = defaultdict(list)
+    for image, caption, ratings in sets.flickr8k_expert(data):
+        by_image[image].append((caption, ratings))
+    references = sets.flickr8k(data)
+    corpus = Corpus({image: references[image] for image in by_image}, pictures(data, "test"))
+    rounds = range(max(map(len, by_image.values())))
+    systems = [{image: judged[n][0] for image, judged in by_image.items() if n < len(judged)} for n in rounds]
+    reports = score(corpus, systems, *metrics)
+
+    images = np.repeat([image for report in reports for image in report.images], 3)
+    ratings = np.ravel([by_image[image][n][1] for n, report in enumerate(reports) for image in report.images])
+    rows = [np.flatnonzero(images == image) for image in by_image]
+    draws = np.random.default_rng(0).integers(len(rows), size=(200, len(rows)))
+    resamples = [np.concatenate([rows[index] for index in draw]) for draw in draws]
+    agreement = {}
+    for name in per_image(reports[0]):
+        scores = np.repeat(np.concatenate([per_image(report)[name] for report in reports]), 3)
+        low, high = np.quantile([tau_c(scores[chosen], ratings[chosen]) for chosen in resamples], [0.025, 0.975])
+        agreement[name] = tau_c(scores, ratings), low, high
+    return agreement
+
+
+def learned(data: Path) -> None:
+    for name, (tau, low, high) in agreement_by_rounds(data, "learned", "learned-free").items():
+        mark = "55" if name == "Learned" else ""
+        row(f"{name} on Flickr8k-Expert, tau-c", f"{tau:.1f} ({low:.1f} to {high:.1f})", mark, "56.7, best published")
+
+
+def scene_graph(data: Path) -> None:
+    for name, (references, outputs), spice in [
+        ("fakecap", sets.fakecap(data), 0.133),
+        ("MAGIC", sets.magic(data), 0.113),
+    ]:
+        [report] = score(Corpus(references), [outputs], "scene-graph")
+        row(f"Scene-graph score on {name}", f"{report.scores['SceneGraph']:.4f}", "within 0.01", f"SPICE {spice}")
+    row("Scene-graph score against SPICE by caption on THumB, r", f"{thumb_correlation(data):.3f}", "0.8")
+    tau, low, high = agreement_by_rounds(data, "scene-graph")["SceneGraph"]
+    row("Scene-graph score on Flickr8k-Expert, tau-c", f"{tau:.1f} ({low:.1f} to {high:.1f})", peer="SPICE 44.9")
+
+
+def thumb_correlation(data: Path) -> float:
+    references, systems, spice = sets.thumb(data)
+    ours = [per_image(report)["SceneGraph"] for report in score(Corpus(references), [*systems.values()], "scene-graph")]
+    return np.corrcoef(np.ravel(ours), np.ravel([spice[system] for system in systems]))[0, 1]
+
+
+def yngve(data: Path) -> None:
+    texts = [text for references in sets.karpathy_test(data).values() for text in references]
+    row("Mean Yngve of the Karpathy test references", f"{depths(texts)['Yngve'].mean():.2f}", "15.9 ± 0.8")
+    plain, partialled = snli_correlations(data)
+    row("Yngve against SNLI's parses, r with length partialled out", f"{partialled:.3f} ({plain:.3f} with it)", "0.5")
+
+
+def depths(texts: list[str]) -> dict[str, np.ndarray]:
+    return per_image(score(Corpus({i: [] for i in range(len(texts))}), [dict(enumerate(texts))], "yngve", "length")[0])
+
+
+def snli_correlations(data: Path) -> tuple[float, float]:
+    premises = sets.snli_premises(data)
+    ours = depths(list(premises))
+    both = np.column_stack([ours["Yngve"], [total_depth(read_tree(parse)) for parse in premises.values()]])
+    length = np.column_stack([ours["Length"], np.ones(len(both))])
+    residuals = both - length @ np.linalg.lstsq(length, both)[0]
+    return np.corrcoef(both.T)[0, 1], np.corrcoef(residuals.T)[0, 1]
+
+
+def read_tree(parse: str) -> Tree:
+    """A bracketed Penn Treebank parse, without its labels and punctuation."""
+    stack: list[list[Tree]] = [[]]
+    for tag, opening in re.findall(r"\(([^\s()]+) [^\s()]+\)|(\()|\)", parse):
+        if opening:
+            stack.append([])
+        elif tag[:1].isalpha() or tag == "$":
+            stack[-1].append(0)
+        elif not tag and (phrase := stack.pop()):
+            stack[-1].append(phrase)
+    return stack[0]
+
+
+def pictures(data: Path, split: str) -> dict[str, Opener]:
+    with tarfile.open(data / f"flickr8k/images_224/{split}.tar") as tar:
+        return {member.name: partial(io.BytesIO, tar.extractfile(member).read()) for member in tar}
+
+
+def scales(data: Path) -> None:
+    """The learned score's scales, from 200 dev images: one reference of each, against its own image and the others."""
+    from evaluation.metrics.learned import SENTENCE_MODEL, mean_references
+    from evaluation.retrieval.siglip import Siglip
+    from evaluation.retrieval.text import SentenceEncoder
+
+    def quiet(*progress: object) -> None: ...
+
+    openers, references = pictures(data, "dev"), sets.flickr8k(data)
+    images = random.Random(0).sample(sorted(openers), 200)
+    held, corpus = hold_out(Corpus({image: references[image] for image in images}, openers))
+    captions = list(held.values())
+    siglip, encoder = Siglip(), SentenceEncoder(SENTENCE_MODEL)
+    rest = encoder.embed_captions([text for texts in corpus.references.values() for text in texts], quiet)
+    cosines = {
+        "picture": siglip.embed_captions(captions, quiet) @ siglip.embed_pictures(corpus.ordered_pictures, quiet).T,
+        "references": encoder.embed_captions(captions, quiet) @ mean_references(rest, np.full(200, 4)).T,
+    }
+    own = np.eye(len(images), dtype=bool)
+    for name, matrix in cosines.items():
+        row(f"Scale of the {name} term", f"unrelated {matrix[~own].mean():.4f}, human {matrix[own].mean():.4f}")
+
+
+if __name__ == "__main__":
+    parts = {"expert": expert, "scene-graph": scene_graph, "yngve": yngve, "learned": learned, "scales": scales}
+    for part in sys.argv[1:] or list(parts)[:3]:
+        parts[part](Path(os.environ["CAPTIONLAB_TEST_DATA"]))

@@ -1,0 +1,148 @@
+"""`captionlab score`, which needs no database."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from evaluation.metrics.compare import DEFAULT_METRICS, Scores, score_systems
+from evaluation.metrics.measure import Options
+from evaluation.metrics.registry import COLUMNS, METRICS, Metric, find_metrics
+from evaluation.retrieval import Progress
+
+HUMAN = "Held-out reference"
+
+
+def main(argv: list[str]) -> None:
+    arguments = _parser().parse_intermixed_args(argv)
+    metrics = find_metrics(arguments.metrics)
+    names = [HUMAN] * arguments.human + _name_systems(arguments.outputs)
+    with _without_torch(metrics), _status_line() as progress:
+        rows = score_systems(
+            arguments.references,
+            arguments.outputs,
+            arguments.metrics,
+            human=arguments.human,
+            split=arguments.split,
+            images=arguments.images,
+            training=arguments.training,
+            seed=arguments.seed,
+            options=Options(arguments.device, None, arguments.spice_folder, arguments.download_spice),
+            progress=progress,
+        )
+    systems = dict(zip(names, rows, strict=True))
+    for line in _warnings(systems):
+        print(line, file=sys.stderr)
+    if not (arguments.json or arguments.per_image):
+        print(_describe(systems))
+    elif len(rows) == 1:
+        print(json.dumps(_to_dict(rows[0], arguments.per_image)))
+    else:
+        described = {name: _to_dict(row, arguments.per_image) for name, row in systems.items()}
+        print(json.dumps({"baseline": names[0], "systems": described}))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "captionlab score",
+        description="Score captions against references. Several systems are scored on the images that they\n"
+        "all cover, and compared with the first.",
+        epilog="metrics:\n" + "\n".join(f"  {name:<14}{_columns(metric)}" for name, metric in METRICS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("references", type=Path, metavar="REFERENCES", help="any file that `captionlab import` reads")
+    add("outputs", type=Path, nargs="+", metavar="OUTPUTS", help="one system's captions")
+    add(
+        "--metrics",
+        type=lambda text: text.replace(",", " ").split(),
+        default=",".join(DEFAULT_METRICS),
+        help="separated by commas (default: %(default)s)",
+    )
+    add("--json", action="store_true", help="print JSON, on pycocoevalcap's scale")
+    add("--per-image", action="store_true", help="print JSON with each image's scores too")
+    add("--split", help="a split's name, a file that lists its images, or `all`; the idf is then the whole split's")
+    add("--human", action="store_true", help="hold one reference out as the baseline, and score everything on the rest")
+    add("--images", type=Path, metavar="PATH", help="a folder or archive of pictures, for learned scores and retrieval")
+    add("--training", type=Path, metavar="FILE", help="training captions, for tdiv and novel")
+    add("--seed", type=int, default=0, help="for resampling and the held-out reference (default: %(default)s)")
+    add("--device", help="where models run, such as cpu or cuda:1 (default: the best there is)")
+    add("--download-spice", action="store_true", help="allow SPICE's 384 MB download from Stanford")
+    add("--spice-folder", type=Path, metavar="FOLDER", help="a folder that holds Stanford CoreNLP 3.6.0")
+    return parser
+
+
+def _columns(metric: Metric) -> str:
+    return ", ".join(column.name for column in metric.columns)
+
+
+def _name_systems(paths: list[Path]) -> list[str]:
+    """Name systems after their files, with as much of the path as tells them apart."""
+    for names in ([Path(path.name.removesuffix(".gz")).stem for path in paths], list(map(str, paths))):
+        if len({HUMAN, *names}) > len(paths):
+            return names
+    return [f"{path} ({number})" for number, path in enumerate(paths, 1)]
+
+
+@contextmanager
+def _without_torch(metrics: list[Metric]) -> Iterator[None]:
+    """spaCy spends seconds importing torch whenever it can, though its small model has no use for it."""
+    hide = "torch" not in sys.modules and not any(metric.needs_gpu_queue for metric in metrics)
+    if hide:
+        sys.modules["torch"] = None  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        if hide:
+            del sys.modules["torch"]
+
+
+@contextmanager
+def _status_line() -> Iterator[Progress]:
+    def show(text: str) -> None:
+        if sys.stderr.isatty():
+            print(f"\r\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+
+    try:
+        yield lambda stage, done, total: show(f"{stage}: {done:,} of {total:,}")
+    finally:
+        show("")
+
+
+def _warnings(systems: dict[str, Scores]) -> Iterator[str]:
+    """Each note and failure once, under the systems' names unless it holds for them all."""
+    named: dict[str, list[str]] = {}
+    for name, row in systems.items():
+        for line in [*row.notes, *(f"{METRICS[m].title} was not computed. {why}" for m, why in row.failures.items())]:
+            named.setdefault(line, []).append(name)
+    for line, names in named.items():
+        yield line if len(names) == len(systems) else f"{', '.join(names)}: {line}"
+
+
+def _to_dict(row: Scores, per_image: bool) -> dict[str, Any]:
+    described = {name: value for name, value in vars(row).items() if per_image or name != "per_image"}
+    return described | {"differences": {name: difference._asdict() for name, difference in row.differences.items()}}
+
+
+def _describe(systems: dict[str, Scores]) -> str:
+    first = next(iter(systems.values()))
+    several = len(systems) > 1
+    table = [["Metric", *["System"] * several, "Score", "95% interval", *["Difference", "p (Holm)"] * several]]
+    for name, (_, column) in COLUMNS.items():
+        for system, row in systems.items():
+            if name in row.scores:
+                interval = " to ".join(map(column.format, row.intervals.get(name, ())))
+                table.append([name, *[system] * several, column.format(row.scores[name]), interval])
+                if change := row.differences.get(name):
+                    sign = "+" * (change.difference >= 0)
+                    table[-1] += [sign + column.format(change.difference), f"{change.p_holm:.3f}"]
+    widths = [max(len(cells[i]) for cells in table if i < len(cells)) for i in range(len(table[0]))]
+    lines = [
+        "  ".join((cell.ljust if i <= several else cell.rjust)(widths[i]) for i, cell in enumerate(cells)).rstrip()
+        for cells in table
+    ]
+    coverage = "Scored {scored:,} of {images:,} images.".format(**first.coverage)
+    return "\n".join([*lines, "", coverage, *first.signature.split(" ")])

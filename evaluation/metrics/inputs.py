@@ -1,0 +1,112 @@
+"""Turns files, mappings or lists into a corpus and the captions to score against it."""
+
+import io
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from evaluation.metrics.corpus import ImageId, Opener, name_images
+from webapp.datasets import formats
+from webapp.datasets.formats.archives import Member, list_members
+from webapp.datasets.formats.ids import is_file_name
+from webapp.datasets.formats.values import BadValue, some, to_captions, to_id, to_split
+from webapp.errors import UserError
+
+File = str | os.PathLike[str]
+Captions = File | Mapping[Any, Any] | Sequence[Any]  # A file; or captions by image id, or by position.
+
+TRAINING_SPLITS = ("train", "restval")
+
+
+@dataclass
+class Dataset:
+    references: formats.References
+    ids: dict[str, ImageId]  # The caller's own id for each key, where that is not the key itself.
+
+    @classmethod
+    def read(cls, source: Captions) -> "Dataset":
+        if isinstance(source, str | os.PathLike):
+            return cls(formats.read_dataset_file(Path(source)), {})
+        ids, captions = _by_key(source, "references")
+        images = {key: formats.ImageRecord(references=texts) for key, texts in captions.items()}
+        return cls(formats.References("the references", images), ids)
+
+    def read_outputs(self, source: Captions) -> formats.Outputs:
+        """One system's captions, under this dataset's keys."""
+        if isinstance(source, str | os.PathLike):
+            return formats.match_outputs(formats.read_outputs(Path(source)), self.references.file_names)
+        _, captions = _by_key(source, "outputs")
+        if not hasattr(source, "items") and list(captions) != list(self.references.images):
+            raise UserError(
+                f"The outputs are a list of {len(captions):,}, so the references must be a list of as many. "
+                "Otherwise give both by image id."
+            )
+        if several := [key for key, texts in captions.items() if len(texts) > 1]:
+            raise UserError(f"A system has one caption an image, but there are more for {name_images(several)}.")
+        outputs = formats.Outputs("the outputs", {key: "".join(texts) for key, texts in captions.items()})
+        return formats.match_outputs(outputs, self.references.file_names)
+
+    def split(self, split: File) -> list[str]:
+        """The keys of a split: "all", one that the references name, or a file that lists its images."""
+        images = self.references.images
+        if split == "all":
+            return list(images)
+        if isinstance(split, str) and split.isalnum():
+            name = to_split(split)
+            if keys := [key for key, image in images.items() if image.split == name]:
+                return keys
+        if not Path(split).is_file():
+            named = some(sorted({image.split for image in images.values()} - {""}), 10) or "none"
+            raise UserError(f"{split} is neither a file nor one of the splits in {self.references.file} ({named}).")
+        listed = formats.read_dataset_file(Path(split))
+        found = formats.Matcher(self.references.file_names).match(listed.images, listed.file_names, listed.file)
+        if unknown := [key for key in listed.images if key not in found]:
+            raise UserError(f"{listed.file} lists {name_images(unknown)}, which {self.references.file} does not have.")
+        wanted = set(found.values())
+        return [key for key in images if key in wanted]
+
+    def training_captions(self) -> list[str]:
+        images = self.references.images.values()
+        return [text for image in images if image.split in TRAINING_SPLITS for text in image.references]
+
+    def pictures(self, path: File, stack: ExitStack) -> dict[str, Opener]:
+        """Openers for the pictures in a folder or archive, which work until `stack` closes."""
+        members = {member.name: member for member in list_members(Path(path), stack) if is_file_name(member.name)}
+        keys = formats.Matcher(self.references.file_names).match(members, source=str(path))
+        return {key: partial(_open_picture, members[name]) for name, key in keys.items()}
+
+
+def read_training(source: Captions) -> list[str]:
+    """The training split of a file that has one, or else every caption."""
+    dataset = Dataset.read(source)
+    every = dataset.references.captions.values()
+    return dataset.training_captions() or [text for texts in every for text in texts]
+
+
+def _by_key(source: Any, what: str) -> tuple[dict[str, ImageId], dict[str, list[str]]]:
+    if not isinstance(source, Iterable):
+        raise UserError(f"The {what} must be a file, a mapping from image ids, or a list, not {type(source).__name__}.")
+    ids, captions = {}, {}
+    for image, value in source.items() if hasattr(source, "items") else enumerate(source):
+        try:
+            key = to_id(image if isinstance(image, str | int | float) else str(image))  # NumPy's integers, paths
+            if key in ids:
+                raise BadValue(f"it is also given as {ids[key]!r}")
+            ids[key], captions[key] = image, to_captions(list(value) if isinstance(value, tuple) else value)
+        except BadValue as error:
+            raise UserError(f"The {what}, image {image!r}: {error}.") from None
+    return ids, captions
+
+
+def _open_picture(member: Member) -> io.BytesIO:
+    """The picture as an import would store it, so that the command and the leaderboard give the same scores."""
+    from webapp.datasets.formats.pictures import normalise_picture
+
+    try:
+        return io.BytesIO(normalise_picture(member.read()).jpeg)
+    except BadValue as error:
+        raise UserError(f"{member.name}: {error}.") from None

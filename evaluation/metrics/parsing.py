@@ -1,0 +1,60 @@
+"""Dependency parses by spaCy, shared by the scene-graph score and Yngve."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import spacy
+from spacy.tokens import Doc
+
+from evaluation.metrics import words
+from evaluation.metrics.measure import Context, Outputs
+from webapp.services.programs import fetch
+
+
+class Word(NamedTuple):
+    lemma: str
+    tag: str  # Penn Treebank
+    relation: str
+    head: int  # A root is its own head.
+    dependents: list[int]  # From left to right.
+
+
+Parse = list[Word]
+
+
+class Parser:
+    def __init__(self, context: Context) -> None:
+        # The installer needs a Python beside a Python package, if only to name the folder that it goes in.
+        prefix = fetch("spacy-model", ["spacy-model-en_core_web_sm 3.8.0", "python 3.11.*"], dependencies=False)
+        self._model = spacy.load(
+            prefix / "lib/python3.11/site-packages/en_core_web_sm/en_core_web_sm-3.8.0", exclude=["ner"]
+        )
+        self._progress = context.progress
+        self.name = f"en_core_web_sm-{self._model.meta['version']}"
+
+    def parse(self, texts: Sequence[str]) -> Iterator[Parse]:
+        """Parse tokenised texts. Their case and punctuation are gone, so systems that differ only in those score alike."""
+        documents = (Doc(self._model.vocab, words=[w for w in text.split() if not _is_bracket(w)]) for text in texts)
+        for done, document in enumerate(self._model.pipe(documents, batch_size=128)):
+            if done % 512 == 0:
+                self._progress("Parsing captions", done, len(texts))
+            yield _plain(document)
+
+
+def output_parses(outputs: Outputs) -> list[Parse]:
+    texts = outputs.get(words.output_texts)
+    distinct = list(dict.fromkeys(texts))
+    parses = dict(zip(distinct, outputs.context.get(Parser).parse(distinct), strict=True))
+    return [parses[text] for text in texts]
+
+
+def _is_bracket(word: str) -> bool:
+    return word in {"-lrb-", "-rrb-", "-lsb-", "-rsb-", "-lcb-", "-rcb-"}
+
+
+def _plain(document: Any) -> Parse:
+    parse = [Word(token.lemma_.lower(), token.tag_, token.dep_, token.head.i, []) for token in document]
+    for index, word in enumerate(parse):
+        if word.head != index:
+            parse[word.head].dependents.append(index)
+    return parse

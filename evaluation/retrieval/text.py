@@ -1,0 +1,85 @@
+"""Embeds captions of any length with a model that reads a limited number of tokens."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from evaluation.devices import best_device, find_pretrained
+from evaluation.retrieval import Progress
+from webapp.errors import UserError
+
+BATCH = 32
+
+
+class TextEncoder(ABC):
+    """Runs in float32 on every device, so that a published score does not depend on the machine."""
+
+    max_tokens: int
+
+    def __init__(self, model: str, device: str | None = None) -> None:
+        self.files = find_pretrained(model)
+        self.name = f"{self.files.name}@{self.files.revision[:8]}"
+        self.tokenizer = self.files.load_processor(AutoTokenizer)
+        try:
+            self.device = torch.device(device) if device else best_device()
+            torch.empty(0, device=self.device)
+        except (RuntimeError, AssertionError) as error:  # A build without CUDA asserts.
+            raise UserError(f"The device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
+        self.model = self.files.load_model(AutoModel, self.device)
+
+    @abstractmethod
+    def encode(self, texts: list[str]) -> Any:
+        """A tensor [texts, width], for texts that fit."""
+
+    def fits(self, text: str) -> bool:
+        return len(self.tokenizer(text, verbose=False)["input_ids"]) <= self.max_tokens
+
+    def embed_captions(self, captions: Sequence[str], progress: Progress) -> np.ndarray:
+        """A unit vector for each caption that fits. For a longer one, the mean of its pieces' unit vectors.
+
+        The mean is weighted by length and not normalised again, so a dot product with it is the mean of the cosines.
+        """
+        pieces = {caption: split_to_fit(caption, self.fits) for caption in dict.fromkeys(captions)}
+        texts = sorted({piece for group in pieces.values() for piece in group}, key=lambda text: (len(text), text))
+        vectors: dict[str, np.ndarray] = {}
+        for start in range(0, len(texts), BATCH):
+            progress("Reading captions", start, len(texts))
+            batch = texts[start : start + BATCH]
+            with torch.inference_mode():
+                vectors.update(zip(batch, unit_vectors(self.encode(batch)), strict=True))
+        means = {
+            caption: np.average([vectors[piece] for piece in group], axis=0, weights=[len(p) or 1 for p in group])
+            for caption, group in pieces.items()
+        }
+        return np.array([means[caption] for caption in captions], dtype=np.float32)
+
+
+class SentenceEncoder(TextEncoder):
+    """A sentence-transformers model with mean pooling."""
+
+    max_tokens = 384
+
+    def encode(self, texts: list[str]) -> Any:
+        inputs = self.tokenizer(texts, padding=True, return_tensors="pt").to(self.device)
+        return (self.model(**inputs).last_hidden_state * inputs["attention_mask"][..., None]).sum(dim=1)
+
+
+def unit_vectors(vectors: Any) -> np.ndarray:
+    return torch.nn.functional.normalize(vectors, dim=-1).cpu().numpy()
+
+
+def split_to_fit(caption: str, fits: Callable[[str], bool]) -> list[str]:
+    """The caption if it fits; or else its sentences, with any that is still too long halved until it fits."""
+    text = " ".join(caption.split())
+    if fits(text) or len(text) < 2:
+        return [text]
+    parts = re.split(r"(?<=[.!?]) ", text)
+    if len(parts) == 1:
+        words, glue = (text.split(), " ") if " " in text else (list(text), "")
+        parts = [glue.join(words[: len(words) // 2]), glue.join(words[len(words) // 2 :])]
+    return [piece for part in parts for piece in split_to_fit(part, fits)]
