@@ -1,5 +1,6 @@
 """Imports and deletions as jobs."""
 
+import gc
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -50,6 +51,8 @@ def start_deletion(target: Dataset | System, user: User) -> Job:
 
 @job_kind("import")
 def run_dataset_import(run: Run) -> Message:
+    # An import makes millions of objects and no cycles. Searching them for garbage would double its time.
+    gc.set_threshold(200_000)
     with open_uploads(run.settings.get("uploads", [])) as uploads:
         files = run.settings.get("paths", uploads)
         report = import_dataset(run.settings["name"], files, run.settings.get("images"), **_arguments(run))

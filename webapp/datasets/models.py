@@ -62,7 +62,9 @@ class Image(models.Model):
 class Reference(models.Model):
     """A caption that came with the dataset. Imports add references and never change one."""
 
-    image = models.ForeignKey(Image, models.CASCADE, related_name="references", db_index=False)
+    # PostgreSQL checks a foreign key row by row, which for COCO takes twice as long as writing the rows. References
+    # and images are written and deleted only together, under the dataset's lock.
+    image = models.ForeignKey(Image, models.CASCADE, related_name="references", db_index=False, db_constraint=False)
     position = models.PositiveSmallIntegerField()
     text = models.TextField()
 
@@ -103,7 +105,9 @@ class Output(models.Model):
 class SearchEntry(models.Model):
     """The words of an image's references and outputs. Kept apart from Image, whose rows raters depend on."""
 
-    image = models.OneToOneField(Image, models.CASCADE, primary_key=True, related_name="search_entry")
+    image = models.OneToOneField(
+        Image, models.CASCADE, primary_key=True, related_name="search_entry", db_constraint=False
+    )
     words = SearchVectorField()
 
     class Meta:

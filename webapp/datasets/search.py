@@ -15,9 +15,9 @@ MAX_INDEXED_CHARACTERS = 200_000
 # The stop word between two captions keeps a phrase from matching across them.
 _INDEX = """
     INSERT INTO datasets_searchentry (image_id, words)
-    SELECT image.id, to_tsvector(%(language)s::regconfig, left(concat_ws(' a a a ',
-        (SELECT string_agg(text, ' a a a ') FROM datasets_reference WHERE image_id = image.id),
-        (SELECT string_agg(text, ' a a a ') FROM datasets_output WHERE image_id = image.id)
+    SELECT image.id, to_tsvector(%(language)s::regconfig, left(concat_ws(' a ',
+        (SELECT string_agg(text, ' a ') FROM datasets_reference WHERE image_id = image.id),
+        (SELECT string_agg(text, ' a ') FROM datasets_output WHERE image_id = image.id)
     ), %(limit)s))
     FROM datasets_image image WHERE image.id = ANY(%(images)s::bigint[]) ORDER BY image.id
 """
