@@ -3,13 +3,44 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from evaluation.inference.graph import Graph
     from evaluation.metrics.compare import Scores
     from evaluation.metrics.inputs import Captions, File
+
+
+def graph(
+    captions: Sequence[str],
+    *,
+    model: str | Path | None = None,
+    kind: str = "entailment",
+    damping: float = 0.95,
+    threshold: float = 0.5,
+) -> Graph:
+    """The inference graph of one image's captions, with no database. `model` is a hub model or a folder.
+
+    The result has `scores` and `edges` by position, the `entailment` matrix, `to_svg()`, `to_graphml()` and
+    `to_dict()`. A notebook shows it as a figure. `kind="jaccard"` ranks by word overlap and needs no model.
+    """
+    return graphs([captions], model=model, kind=kind, damping=damping, threshold=threshold)[0]
+
+
+def graphs(
+    images: Iterable[Sequence[str]],
+    *,
+    model: str | Path | None = None,
+    kind: str = "entailment",
+    damping: float = 0.95,
+    threshold: float = 0.5,
+) -> list[Graph]:
+    """`graph` for each image's captions. It scores them in shared batches, which is faster than a loop."""
+    from evaluation.inference.build import build_graphs
+
+    return build_graphs(images, model, kind, damping, threshold)
 
 
 def score(

@@ -15,6 +15,8 @@ COMMANDS = {
     "import-outputs": "Import one system's captions",
     "export": "Write a dataset or a system as COCO JSON",
     "graph": "Build the inference graph of some captions (no database)",
+    "make-graphs": "Make the inference graphs of a dataset",
+    "export-weights": "Write the references' descriptiveness scores",
     "score": "Score outputs against references (no database)",
     "token": "Create an API token for a user",
     "sign-in-link": "Print a one-time sign-in link for a user",

@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "webapp.accounts",
     "webapp.jobs",
     "webapp.datasets",
+    "evaluation.graphs",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

@@ -7,6 +7,7 @@ urlpatterns = [
     path("", include("webapp.accounts.urls")),
     path("", include("webapp.jobs.urls")),
     path("", include("webapp.datasets.urls")),
+    path("", include("evaluation.graphs.urls")),
     path("api/", include("webapp.api.urls")),
 ]
 handler403 = views.forbidden

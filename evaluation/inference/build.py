@@ -1,8 +1,9 @@
 """Graphs straight from captions, with no database."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from evaluation.inference import DEFAULT_MODEL
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 # Pairs grow with the square of this. PASCAL-50S, the densest dataset in use, has 50 references an image.
 MAX_CAPTIONS = 100
+IMAGES_AT_ONCE = 1000  # All of COCO's pairs, tokenised, would take gigabytes.
 
 
 @lru_cache(maxsize=2)
@@ -26,21 +28,24 @@ def keep_model(name: str, revision: str | None = None) -> "EntailmentModel":
 
 
 def build_graphs(
-    groups: Sequence[Sequence[str]],
-    model: str = DEFAULT_MODEL,
+    images: Iterable[Sequence[str]],
+    model: str | Path | None = None,
     kind: str = "entailment",
     damping: float = DAMPING,
     threshold: float = THRESHOLD,
 ) -> list[Graph]:
     check_settings(kind, damping, threshold)
-    groups = [_check_captions(captions) for captions in groups]
+    groups = [_check_captions(captions) for captions in images]
     if kind == "jaccard":
         return [Graph.from_overlap(captions, damping=damping) for captions in groups]
-    scorer = keep_model(model)
-    graphs = [
-        Graph(captions, matrices[0], matrices[1], scorer.name, scorer.revision, kind, damping, threshold)
-        for captions, matrices in zip(groups, scorer.score_groups(groups), strict=True)
-    ]
+    scorer = keep_model(str(model or DEFAULT_MODEL))
+    graphs = []
+    for start in range(0, len(groups), IMAGES_AT_ONCE):
+        piece = groups[start : start + IMAGES_AT_ONCE]
+        for captions, (entailment, contradiction) in zip(piece, scorer.score_groups(piece), strict=True):
+            graphs.append(
+                Graph(captions, entailment, contradiction, scorer.name, scorer.revision, kind, damping, threshold)
+            )
     for graph in graphs:
         if graph.warning:
             warnings.warn(graph.warning, stacklevel=3)

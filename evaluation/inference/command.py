@@ -18,9 +18,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("captions", nargs="+", metavar="CAPTION", help="a caption, in quotes")
     parser.add_argument("--json", action="store_true", help="print JSON; positions count from 0")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a hub model or a folder (default: %(default)s)")
-    parser.add_argument("--kind", choices=KINDS, default="entailment", help="jaccard needs no model")
-    parser.add_argument("--damping", type=float, default=DAMPING, help="default: %(default)s")
-    parser.add_argument("--threshold", type=float, default=THRESHOLD, help="default: %(default)s")
+    add_score_arguments(parser)
     parser.add_argument("--svg", type=Path, metavar="FILE", help="also save the figure")
     parser.add_argument("--image", type=Path, metavar="FILE", help="a photograph to put in the figure")
     parser.add_argument("--graphml", type=Path, metavar="FILE", help="also save the graph as GraphML")
@@ -39,6 +37,12 @@ def main(argv: list[str]) -> None:
     if graph.warning:
         print(graph.warning, file=sys.stderr)
     print(json.dumps(graph.to_dict()) if options.json else describe(graph))
+
+
+def add_score_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--kind", choices=KINDS, default="entailment", help="jaccard needs no model")
+    parser.add_argument("--damping", type=float, default=DAMPING, help="default: %(default)s")
+    parser.add_argument("--threshold", type=float, default=THRESHOLD, help="default: %(default)s")
 
 
 def describe(graph: Graph) -> str:

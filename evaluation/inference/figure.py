@@ -1,24 +1,32 @@
-"""Draw a graph, its matrix and its scores as SVG.
-
-Colours are attributes, so a saved figure opens the same in any editor; a page's stylesheet overrides them by class.
-`data-captions` lists the positions that an element is about.
-"""
+"""Draw a graph, its matrix and its scores. `data-captions` lists the positions that an element is about."""
 
 import base64
 import io
-from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from evaluation.inference import layout
-from evaluation.inference.graph import Graph, clean_for_xml
+from evaluation.inference.graph import Graph
 from evaluation.inference.ranking import Relation
+from evaluation.inference.svg import (
+    ACCENT,
+    GUEST,
+    INK,
+    LINE,
+    MUTED,
+    PAPER,
+    TINT,
+    add,
+    paint,
+    read_size,
+    resize,
+    start,
+    to_text,
+)
 from webapp.errors import UserError
 
-INK, MUTED, LINE, PAPER = "#1b2230", "#566173", "#b9c1cd", "#ffffff"
-ACCENT, TINT, GUEST = "#2456a6", "#e9f0fb", "#a34a00"
 # Even the darkest cell keeps a contrast of 4.5 with the number in it.
 CELL, CELL_OPACITY = "#3f7fe0", 0.7
 WIDTH = 760
@@ -26,37 +34,38 @@ CELL_WIDTH, CELL_HEIGHT, AXIS = 40, 31, 38
 ARROW = 9
 
 
-def draw_figure(graph: Graph, photograph: bytes | None = None) -> str:
+def draw_figure(graph: Graph, photograph: bytes | None = None, credit: str = "") -> str:
     """The photograph, matrix and scores in a row, above the graph."""
     matrix_title = "Entailment probability" if graph.is_directed else "Word overlap"
     upper = [(matrix_title, draw_matrix(graph)), ("Descriptiveness", draw_scores(graph))]
     if photograph:
-        upper.insert(0, ("Image", _draw_photograph(photograph, 250, min(260, _size(upper[0][1])[1]))))
-    used = sum(_size(part)[0] for _, part in upper)
+        upper.insert(0, ("Image", _draw_photograph(photograph, 250, min(260, read_size(upper[0][1])[1]))))
+    used = sum(read_size(part)[0] for _, part in upper)
     width = max(WIDTH, used + 24 * (len(upper) - 1))
     network = draw_graph(graph, width)
-    width = max(width, _size(network)[0])
+    width = max(width, read_size(network)[0])
 
-    figure = _start("Inference graph", 0, 0)
-    _add(figure, "rect", width="100%", height="100%", fill=PAPER)
+    figure = start("Inference graph", 0, 0)
+    add(figure, "rect", width="100%", height="100%", fill=PAPER)
     letters = iter("abcd")
 
     def place(title: str, part: Element, x: float, y: float) -> None:
-        _add(figure, "text", f"({next(letters)}) {title}", x=x + 3, y=y + 13, font_weight="bold", fill=INK)
-        _add(figure, "g", transform=f"translate({x:.1f} {y + 24:.1f})").extend(part)
+        add(figure, "text", f"({next(letters)}) {title}", x=x + 3, y=y + 13, font_weight="bold", fill=INK)
+        add(figure, "g", transform=f"translate({x:.1f} {y + 24:.1f})").extend(part)
 
     gap = min(90, (width - used) / (len(upper) - 1))
     x = 12.0
     for title, part in upper:
         place(title, part, x, 12)
-        x += _size(part)[0] + gap
-    y = max(_size(part)[1] for _, part in upper) + 56
+        x += read_size(part)[0] + gap
+    y = max(read_size(part)[1] for _, part in upper) + 56
     place("Inference graph" if graph.is_directed else "Similarity graph", network, 12, y)
-    y += _size(network)[1] + 30
-    for line in layout.wrap(f"{explain(graph)} {graph.warning} {graph.signature}.", width, 11):
+    y += read_size(network)[1] + 30
+    credit = f"Photograph: {credit}" if photograph and credit else ""
+    for line in layout.wrap(f"{explain(graph)} {graph.warning} {graph.signature}. {credit}", width, 11):
         y += 15
-        _add(figure, "text", line, x=15, y=y, font_size=11, fill=MUTED)
-    _resize(figure, width + 24, y + 14)
+        add(figure, "text", line, x=15, y=y, font_size=11, fill=MUTED)
+    resize(figure, width + 24, y + 14)
     return to_text(figure)
 
 
@@ -75,7 +84,7 @@ def explain(graph: Graph) -> str:
 
 def draw_graph(graph: Graph, width: float = WIDTH, columns: int = 3) -> Element:
     placed = layout.lay_out(graph, width, columns)
-    svg = _start("The graph, with the most descriptive caption on top", placed.width, placed.height)
+    svg = start("The graph, with the most descriptive caption on top", placed.width, placed.height)
     labels: list[tuple[float, float]] = []
     for route in placed.routes:
         _draw_edge(svg, graph, route)
@@ -92,24 +101,24 @@ def _draw_node(svg: Element, graph: Graph, position: int, box: layout.Box) -> No
     colour = GUEST if source else ACCENT
     node = _group(svg, "node" + " best" * is_best + " guest" * bool(source), position)
     left, right = box.centre - box.width / 2, box.centre + box.width / 2
-    frame = _add(node, "rect", x=left, y=box.top, width=box.width, height=box.height, rx=6, class_="frame")
-    _set(frame, fill=TINT if is_best else PAPER, stroke=colour if is_best or source else LINE, stroke_width=1.25)
+    frame = add(node, "rect", x=left, y=box.top, width=box.width, height=box.height, rx=6, class_="frame")
+    paint(frame, fill=TINT if is_best else PAPER, stroke=colour if is_best or source else LINE, stroke_width=1.25)
     _draw_badge(node, graph, position, left + layout.PADDING + 9, box.top + 17)
     if source:
         name, *rest = layout.wrap(source, box.width - 96, 12)
-        _add(node, "text", name + "…" * bool(rest), x=left + 35, y=box.top + 21, font_size=12, fill=GUEST, class_="key")
-    score = _add(node, "text", f"{graph.scores[position]:.3f}", x=right - layout.PADDING, y=box.top + 21.5)
-    _set(score, text_anchor="end", font_size=13, font_weight="bold", fill=colour, class_="key")
+        add(node, "text", name + "…" * bool(rest), x=left + 35, y=box.top + 21, font_size=12, fill=GUEST, class_="key")
+    score = add(node, "text", f"{graph.scores[position]:.3f}", x=right - layout.PADDING, y=box.top + 21.5)
+    paint(score, text_anchor="end", font_size=13, font_weight="bold", fill=colour, class_="key")
     for number, line in enumerate(box.lines):
         y = box.top + layout.HEADER + 14 + number * layout.LINE_HEIGHT
-        _add(node, "text", line, x=left + layout.PADDING, y=y, fill=INK)
+        add(node, "text", line, x=left + layout.PADDING, y=y, fill=INK)
 
 
 def _draw_badge(parent: Element, graph: Graph, position: int, x: float, y: float) -> None:
     is_guest = position in graph.guests
-    badge = _add(parent, "g", class_="number guest" if is_guest else "number")
-    _add(badge, "circle", cx=x, cy=y, r=9, fill=GUEST if is_guest else MUTED)
-    _add(badge, "text", str(position + 1), x=x, y=y + 4, text_anchor="middle", font_size=11, fill=PAPER)
+    badge = add(parent, "g", class_="number guest" if is_guest else "number")
+    add(badge, "circle", cx=x, cy=y, r=9, fill=GUEST if is_guest else MUTED)
+    add(badge, "text", str(position + 1), x=x, y=y + 4, text_anchor="middle", font_size=11, fill=PAPER)
 
 
 def _draw_edge(svg: Element, graph: Graph, route: layout.Route) -> None:
@@ -122,10 +131,10 @@ def _draw_edge(svg: Element, graph: Graph, route: layout.Route) -> None:
         middle = (y1 + y2) / 2
         path += f"{'L' if path else 'M'}{x1:.1f} {y1:.1f}C{x1:.1f} {middle:.1f} {x2:.1f} {middle:.1f} {x2:.1f} {y2:.1f}"
     thickness = 1.5 if graph.is_directed else 0.75 + 4 * graph.weights[route.tail, route.head]
-    _add(edge, "path", d=path, fill="none", stroke=MUTED, stroke_width=thickness, class_="line")
-    _add(edge, "path", d=path, fill="none", stroke_width=14, class_="reach")
+    add(edge, "path", d=path, fill="none", stroke=MUTED, stroke_width=thickness, class_="line")
+    add(edge, "path", d=path, fill="none", stroke_width=14, class_="reach")
     if graph.is_directed:
-        _add(edge, "path", d=f"M{x:.1f} {y:.1f}l4.5 {back}h-9z", fill=MUTED, class_="arrow")
+        add(edge, "path", d=f"M{x:.1f} {y:.1f}l4.5 {back}h-9z", fill=MUTED, class_="arrow")
 
 
 def _draw_weight(svg: Element, graph: Graph, route: layout.Route, taken: list[tuple[float, float]]) -> None:
@@ -136,20 +145,20 @@ def _draw_weight(svg: Element, graph: Graph, route: layout.Route, taken: list[tu
         if all(abs(x - other_x) > 30 or abs(y - other_y) > 14 for other_x, other_y in taken):
             taken.append((x, y))
             label = _group(svg, "weight", route.tail, route.head)
-            _add(label, "rect", x=x - 14, y=y - 7, width=28, height=14, rx=4, fill=PAPER)
+            add(label, "rect", x=x - 14, y=y - 7, width=28, height=14, rx=4, fill=PAPER)
             weight = f"{graph.weights[route.tail, route.head]:.2f}"
-            _add(label, "text", weight, x=x, y=y + 4, text_anchor="middle", font_size=11, fill=MUTED)
+            add(label, "text", weight, x=x, y=y + 4, text_anchor="middle", font_size=11, fill=MUTED)
             return
 
 
 def draw_matrix(graph: Graph) -> Element:
     size = len(graph.captions)
     width, height = size * CELL_WIDTH, size * CELL_HEIGHT
-    svg = _start("The matrix of every pair of captions", AXIS + max(width, 50), AXIS + max(height, 50))
+    svg = start("The matrix of every pair of captions", AXIS + max(width, 50), AXIS + max(height, 50))
     if graph.is_directed:
-        axes = _add(svg, "g", font_size=11, fill=MUTED, text_anchor="middle", class_="axis")
-        _add(axes, "text", "hypothesis", x=AXIS + width / 2, y=10)
-        _add(axes, "text", "premise", transform=f"translate(10 {AXIS + height / 2}) rotate(-90)")
+        axes = add(svg, "g", font_size=11, fill=MUTED, text_anchor="middle", class_="axis")
+        add(axes, "text", "hypothesis", x=AXIS + width / 2, y=10)
+        add(axes, "text", "premise", transform=f"translate(10 {AXIS + height / 2}) rotate(-90)")
     for i in range(size):
         heading = _group(svg, "heading", i)
         _draw_badge(heading, graph, i, AXIS - 12, AXIS + (i + 0.5) * CELL_HEIGHT)
@@ -163,36 +172,39 @@ def draw_matrix(graph: Graph) -> Element:
 def _draw_cell(svg: Element, graph: Graph, i: int, j: int) -> None:
     cell = _group(svg, "cell", i, j)
     x, y, value = AXIS + j * CELL_WIDTH, AXIS + i * CELL_HEIGHT, graph.matrix[i, j]
-    square = _add(cell, "rect", x=x + 1.5, y=y + 1.5, width=CELL_WIDTH - 3, height=CELL_HEIGHT - 3, rx=3)
-    _set(square, fill=CELL, fill_opacity=0.06 + (CELL_OPACITY - 0.06) * np.nan_to_num(value))
+    square = add(cell, "rect", x=x + 1.5, y=y + 1.5, width=CELL_WIDTH - 3, height=CELL_HEIGHT - 3, rx=3)
+    paint(square, fill=CELL, fill_opacity=0.06 + (CELL_OPACITY - 0.06) * np.nan_to_num(value))
     if graph.is_directed and graph.weights[j, i]:
-        _set(square, stroke=INK, stroke_width=1.25, class_="marked")
+        paint(square, stroke=INK, stroke_width=1.25, class_="marked")
     elif graph.relations.get((min(i, j), max(i, j))) == Relation.PARAPHRASE:
-        _set(square, stroke=INK, stroke_dasharray="3 2", class_="marked")
-    number = "n/a" if np.isnan(value) else f"{value:.2f}"
-    _add(cell, "text", number, x=x + CELL_WIDTH / 2, y=y + 20, text_anchor="middle", font_size=12, fill=INK)
+        paint(square, stroke=INK, stroke_dasharray="3 2", class_="marked")
+    add(cell, "text", format_cell(value), x=x + CELL_WIDTH / 2, y=y + 20, text_anchor="middle", font_size=12, fill=INK)
     if (agreed := graph.verdicts.get((i, j))) is not None:
-        dot = _add(cell, "circle", cx=x + CELL_WIDTH - 5, cy=y + 5, r=3.5, stroke=GUEST, stroke_width=1.5)
-        _set(dot, fill=GUEST if agreed else PAPER, class_="verdict entailed" if agreed else "verdict")
+        dot = add(cell, "circle", cx=x + CELL_WIDTH - 5, cy=y + 5, r=3.5, stroke=GUEST, stroke_width=1.5)
+        paint(dot, fill=GUEST if agreed else PAPER, class_="verdict entailed" if agreed else "verdict")
+
+
+def format_cell(value: float) -> str:
+    return "n/a" if np.isnan(value) else f"{value:.2f}"
 
 
 def draw_scores(graph: Graph) -> Element:
     """One bar a caption, level with its row of the matrix, against the score that all would have if equal."""
-    size, start, length = len(graph.captions), 26, 130
-    svg = _start("Each caption’s descriptiveness", start + length + 42, AXIS + size * CELL_HEIGHT)
+    size, left, length = len(graph.captions), 26, 130
+    svg = start("Each caption’s descriptiveness", left + length + 42, AXIS + size * CELL_HEIGHT)
     scale = length / max(0.5, *graph.scores)
-    even = start + scale / size
-    axis = _add(svg, "g", class_="axis")
-    _add(axis, "text", f"equal: {1 / size:.2f}", x=even, y=AXIS - 9, text_anchor="middle", font_size=11, fill=MUTED)
+    even = left + scale / size
+    axis = add(svg, "g", class_="axis")
+    add(axis, "text", f"equal: {1 / size:.2f}", x=even, y=AXIS - 9, text_anchor="middle", font_size=11, fill=MUTED)
     for position, score in enumerate(graph.scores):
         is_guest = position in graph.guests
         bar = _group(svg, "score" + " guest" * is_guest, position)
         y = AXIS + (position + 0.5) * CELL_HEIGHT
         _draw_badge(bar, graph, position, 11, y)
-        _add(bar, "rect", x=start, y=y - 8, width=score * scale, height=16, rx=2, fill=GUEST if is_guest else ACCENT)
-        _add(bar, "text", f"{score:.3f}", x=max(even, start + score * scale) + 6, y=y + 4, font_size=12, fill=INK)
+        add(bar, "rect", x=left, y=y - 8, width=score * scale, height=16, rx=2, fill=GUEST if is_guest else ACCENT)
+        add(bar, "text", f"{score:.3f}", x=max(even, left + score * scale) + 6, y=y + 4, font_size=12, fill=INK)
     line = f"M{even:.1f} {AXIS - 4}v{size * CELL_HEIGHT + 2}"
-    _add(svg, "path", d=line, stroke=LINE, stroke_dasharray="3 3", class_="even")
+    add(svg, "path", d=line, stroke=LINE, stroke_dasharray="3 3", class_="even")
     return svg
 
 
@@ -204,45 +216,13 @@ def _draw_photograph(photograph: bytes, width: float, height: float) -> Element:
     picture.thumbnail((1200, 1200))
     picture.save(encoded := io.BytesIO(), "JPEG", quality=92)
     scale = min(width / picture.width, max(height, 170) / picture.height)
-    svg = _start("The photograph", max(80, picture.width * scale + 3), picture.height * scale)
-    image = _add(svg, "image", x=3, width=picture.width * scale, height=picture.height * scale)
+    svg = start("The photograph", max(80, picture.width * scale + 3), picture.height * scale)
+    image = add(svg, "image", x=3, width=picture.width * scale, height=picture.height * scale)
     # Older editors read only the xlink form.
     image.set("xmlns:xlink", "http://www.w3.org/1999/xlink")
     image.set("xlink:href", "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode())
     return svg
 
 
-def to_text(svg: Element) -> str:
-    return tostring(svg, encoding="unicode")
-
-
-def _start(label: str, width: float, height: float) -> Element:
-    svg = Element("svg", xmlns="http://www.w3.org/2000/svg", role="img")
-    _set(svg, aria_label=label, font_family="Helvetica, Arial, 'Liberation Sans', sans-serif")
-    _set(svg, font_size=layout.FONT_SIZE)
-    _resize(svg, width, height)
-    return svg
-
-
-def _resize(svg: Element, width: float, height: float) -> None:
-    _set(svg, width=round(width), height=round(height), viewBox=f"0 0 {round(width)} {round(height)}")
-
-
-def _size(svg: Element) -> tuple[float, float]:
-    return float(svg.attrib["width"]), float(svg.attrib["height"])
-
-
 def _group(parent: Element, kind: str, *positions: int) -> Element:
-    return _add(parent, "g", class_=kind, data_captions=" ".join(map(str, positions)))
-
-
-def _add(parent: Element, tag: str, text: str | None = None, **attributes: Any) -> Element:
-    element = SubElement(parent, tag)
-    element.text = text and clean_for_xml(text)
-    _set(element, **attributes)
-    return element
-
-
-def _set(element: Element, **attributes: Any) -> None:
-    for name, value in attributes.items():
-        element.set(name.rstrip("_").replace("_", "-"), value if isinstance(value, str) else f"{round(value, 2):g}")
+    return add(parent, "g", class_=kind, data_captions=" ".join(map(str, positions)))

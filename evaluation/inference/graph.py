@@ -87,7 +87,7 @@ class Graph:
     def signature(self) -> str:
         if not self.is_directed:
             return f"Jaccard word overlap, damping {self.damping:g}"
-        return f"{self.model} at {self.revision[:7]}, threshold {self.threshold:g}, damping {self.damping:g}"
+        return f"Model {self.model} at {self.revision[:7]}, threshold {self.threshold:g}, damping {self.damping:g}"
 
     def to_dict(self) -> dict[str, Any]:
         result = {
@@ -120,11 +120,11 @@ class Graph:
         graph.add_weighted_edges_from(self.edges)
         return "\n".join(networkx.generate_graphml(graph, named_key_ids=True))
 
-    def to_svg(self, photograph: bytes | None = None) -> str:
+    def to_svg(self, photograph: bytes | None = None, credit: str = "") -> str:
         """The whole figure, with the JPEG or PNG `photograph` inside it if there is one."""
         from evaluation.inference.figure import draw_figure
 
-        return draw_figure(self, photograph)
+        return draw_figure(self, photograph, credit)
 
     def _repr_svg_(self) -> str:
         return self.to_svg()

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from evaluation.inference.graph import Graph
+from evaluation.inference.svg import FONT_SIZE
 
-FONT_SIZE = 14
 LINE_HEIGHT = 18
 PADDING = 10
 HEADER = 30

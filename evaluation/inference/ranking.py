@@ -15,6 +15,7 @@ from webapp.errors import UserError
 THRESHOLD = 0.5
 DAMPING = 0.95  # Peaked scores, for sampling references.
 REWARD_DAMPING = 0.1  # Smooth scores, for weighting rewards.
+LIKELY_CONFLICT = 0.8  # See measure_conflict.
 
 
 class Relation(IntEnum):

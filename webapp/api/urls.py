@@ -11,4 +11,5 @@ urlpatterns = [
     ),
     path("", include("webapp.jobs.api")),
     path("", include("webapp.datasets.api")),
+    path("", include("evaluation.graphs.api")),
 ]

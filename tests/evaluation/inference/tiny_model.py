@@ -31,6 +31,6 @@ def save_tiny_model(folder, labels=LABELS, architecture="bert", seed=0):
     # Centre the labels, so that probabilities fall on both sides of the threshold.
     with torch.no_grad():
         sample = tokenizer([" ".join(WORDS[:i]) for i in range(1, 17)], WORDS, padding=True, return_tensors="pt")
-        [*model.parameters()][-1].sub_(model(**sample).logits.mean(dim=0))
+        [*model.classifier.parameters()][-1].sub_(model(**sample).logits.mean(dim=0))
     model.save_pretrained(folder)
     return str(folder)

@@ -1,0 +1,124 @@
+"""Start the jobs that score pairs, and keep what they find."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from django.db import transaction
+from django.db.models import Count, Exists, F, OuterRef, QuerySet
+from django.utils import timezone
+
+from evaluation.graphs.lookup import check_split
+from evaluation.graphs.models import STORED_FLOAT, GraphSet, ImageGraph
+from evaluation.inference import ranking
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset, Reference, System
+from webapp.errors import UserError
+from webapp.jobs.actions import start_job
+from webapp.jobs.models import Job
+
+GRAPHS = "graphs"
+SYSTEM_ENTAILMENT = "system entailment"
+
+
+def start_graphs(
+    dataset: Dataset,
+    user: User | None,
+    split: str | None = None,
+    image_ids: Iterable[int] | None = None,
+    model: str = "",
+) -> Job:
+    """Score the images that lack a current graph. Without `model`, the dataset keeps the one that it has."""
+    return _start_once(GRAPHS, *plan_graphs(dataset, split, image_ids, model), user)
+
+
+def plan_graphs(
+    dataset: Dataset, split: str | None, image_ids: Iterable[int] | None, model: str
+) -> tuple[str, dict[str, Any]]:
+    """The job's title and settings."""
+    scope, settings = _plan(dataset, split, image_ids, model)
+    return f"Graphs of {dataset}{scope}", settings
+
+
+def start_system_entailment(
+    first: System,
+    second: System,
+    user: User | None,
+    split: str | None = None,
+    image_ids: Iterable[int] | None = None,
+) -> Job:
+    """Score both directions between two systems' outputs, on the images that both cover, with the dataset's model."""
+    if first.pk == second.pk or first.dataset_id != second.dataset_id:
+        raise UserError("Entailment compares two different systems of one dataset.")
+    scope, settings = _plan(first.dataset, split, image_ids, "")
+    settings["systems"] = sorted([first.pk, second.pk])
+    return _start_once(SYSTEM_ENTAILMENT, f"Entailment between {first} and {second}{scope}", settings, user)
+
+
+def _plan(
+    dataset: Dataset, split: str | None, image_ids: Iterable[int] | None, model: str
+) -> tuple[str, dict[str, Any]]:
+    check_split(dataset, split)
+    ids = None if image_ids is None else sorted(set(image_ids))
+    scope = f", {split} split" if split else ""
+    if ids is not None:
+        scope += f", {len(ids):,} image{'s' * (len(ids) != 1)}"
+    return scope, {"dataset": dataset.pk, "split": split or "", "images": ids, "model": model}
+
+
+def active_jobs(kind: str) -> QuerySet[Job]:
+    return Job.objects.filter(kind=kind, state__in=[Job.State.QUEUED, Job.State.RUNNING], cancel_requested=False)
+
+
+def _start_once(kind: str, title: str, settings: dict[str, Any], user: User | None) -> Job:
+    # A job that is already running listed its images when it began, so it cannot stand in for a new one.
+    waiting = active_jobs(kind).filter(state=Job.State.QUEUED, settings=settings).first()
+    return waiting or start_job(kind, title, settings, user)
+
+
+def choose_set(dataset: Dataset, model: str, revision: str) -> GraphSet:
+    """Make this model's graphs the ones that the dataset shows."""
+    chosen = {"chosen_at": timezone.now()}
+    return GraphSet.objects.update_or_create(dataset=dataset, model=model, revision=revision, defaults=chosen)[0]
+
+
+@transaction.atomic
+def store_graphs(graph_set: GraphSet, matrices: Mapping[int, np.ndarray]) -> None:
+    """Keep each image's [2, premise, hypothesis] probabilities."""
+    _record_change(graph_set.dataset_id)
+    references = Reference.objects.filter(image__in=list(matrices))
+    sizes = dict(references.values_list("image_id").annotate(Count("pk")).order_by())
+    rows = []
+    for image_id, (entailment, contradiction) in matrices.items():
+        weights = ranking.entailment_weights(entailment)
+        rows.append(
+            ImageGraph(
+                graph_set=graph_set,
+                image_id=image_id,
+                size=len(entailment),
+                entailment=entailment.astype(STORED_FLOAT).tobytes(),
+                contradiction=contradiction.astype(STORED_FLOAT).tobytes(),
+                stale=sizes.get(image_id) != len(entailment),  # An import came while the model was reading.
+                edges=int(np.count_nonzero(weights)),
+                depth=ranking.count_steps_up(weights).max(),
+                conflict=ranking.measure_conflict(contradiction).max(),
+            )
+        )
+    changing = ["size", "entailment", "contradiction", "stale", "edges", "depth", "conflict"]
+    ImageGraph.objects.bulk_create(
+        rows, update_conflicts=True, unique_fields=["graph_set", "image"], update_fields=changing
+    )
+
+
+@transaction.atomic
+def mark_stale(dataset: Dataset, **_: Any) -> None:
+    """References are only ever appended, so a graph is stale exactly when there is one beyond its size."""
+    _record_change(dataset.pk)
+    beyond = Reference.objects.filter(image=OuterRef("image"), position=OuterRef("size"))
+    ImageGraph.objects.filter(Exists(beyond), graph_set__dataset=dataset, stale=False).update(stale=True)
+
+
+def _record_change(dataset_id: int) -> None:
+    # An import and a job take turns on this lock, so that whichever comes second sees the other's rows.
+    Dataset.objects.select_for_update(no_key=True).get(pk=dataset_id)
+    GraphSet.objects.filter(dataset=dataset_id).update(changes=F("changes") + 1, summaries={})

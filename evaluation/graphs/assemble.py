@@ -1,0 +1,95 @@
+"""Put together one image's graph as a researcher asks to see it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from evaluation.graphs import lookup, people
+from evaluation.graphs.models import GraphSet
+from evaluation.graphs.tasks import score_now
+from evaluation.inference import ranking
+from evaluation.inference.build import MAX_CAPTIONS
+from evaluation.inference.graph import Graph, check_settings
+from webapp.datasets.models import Image
+from webapp.errors import UserError
+
+TYPED = "Typed caption"
+
+
+class NoGraph(UserError):
+    """A job would make it."""
+
+
+@dataclass(frozen=True)
+class PlacedLabel:
+    """People's label, with the positions of its two captions."""
+
+    premise: int
+    hypothesis: int
+    label: people.PairLabel
+
+
+def assemble_graph(
+    image: Image,
+    kind: str = "entailment",
+    damping: float = ranking.DAMPING,
+    threshold: float = ranking.THRESHOLD,
+    system: Sequence[int] = (),
+    caption: str = "",
+) -> tuple[Graph, list[PlacedLabel]]:
+    """The graph of the image's references, then of the systems' outputs and `caption`; and people's labels."""
+    check_settings(kind, damping, threshold)
+    references = dict(image.references.values_list("pk", "text"))
+    if not 1 <= len(references) <= MAX_CAPTIONS:
+        raise UserError(f"A graph needs between 1 and {MAX_CAPTIONS} references. This image has {len(references)}.")
+    added = _find_outputs(image, system) + [(TYPED, caption)] * bool(caption)
+    captions = [*references.values(), *(text for _, text in added)]
+    guests = {position: name for position, (name, _) in enumerate(added, len(references))}
+    if kind == "jaccard":
+        return Graph.from_overlap(captions, damping=damping, guests=guests), []
+
+    graph_set = lookup.current_set(image.dataset_id)
+    stored = graph_set.graphs.filter(image=image).first() if graph_set else None
+    if not graph_set or not stored:
+        raise NoGraph("This image has no graph yet.")
+    if stored.size != len(references):
+        raise NoGraph("This image has gained references since its graph was made.")
+    entailment, contradiction = _extend(stored.read_matrices(), captions, graph_set)
+    graph = Graph(captions, entailment, contradiction, graph_set.model, graph_set.revision, kind, damping, threshold)
+    positions = {pk: position for position, pk in enumerate(references)}
+    labels = [
+        PlacedLabel(positions[label.premise_id], positions[label.hypothesis_id], label)
+        for label in people.collect_labels(image)
+    ]
+    return replace(graph, guests=guests, verdicts=_agree(labels)), labels
+
+
+def _find_outputs(image: Image, systems: Sequence[int]) -> list[tuple[str, str]]:
+    if not systems:
+        return []
+    outputs = [output for output in image.outputs.select_related("system") if output.system_id in systems]
+    if absent := set(systems) - {output.system_id for output in outputs}:
+        raise UserError(f"System {min(absent)} has no output for this image.")
+    return sorted((output.system.name, output.text) for output in outputs)
+
+
+def _extend(stored: np.ndarray, captions: list[str], graph_set: GraphSet) -> np.ndarray:
+    """Add rows and columns for the captions beyond the references."""
+    known, size = stored.shape[-1], len(captions)
+    matrices = np.zeros((2, size, size), dtype=np.float32)
+    matrices[:, :known, :known] = stored
+    if cells := [(i, j) for i in range(size) for j in range(size) if i != j and max(i, j) >= known]:
+        premises, hypotheses = zip(*cells, strict=True)
+        matrices[:, premises, hypotheses] = score_now(graph_set, [(captions[i], captions[j]) for i, j in cells]).T
+    return matrices
+
+
+def _agree(labels: list[PlacedLabel]) -> dict[tuple[int, int], bool]:
+    """Whether people found an entailment, for the pairs on which no two studies differ."""
+    found = defaultdict(set)
+    for placed in labels:
+        if placed.label.label in ("entailment", "neutral"):
+            found[placed.premise, placed.hypothesis].add(placed.label.label == "entailment")
+    return {pair: verdicts.pop() for pair, verdicts in found.items() if len(verdicts) == 1}

@@ -1,0 +1,31 @@
+from typing import Any
+
+from django.db.models import QuerySet
+
+from evaluation.graphs import actions, lookup
+from evaluation.graphs.demo import load_demo_graphs
+from evaluation.graphs.panel import render_panel
+from evaluation.inference.ranking import LIKELY_CONFLICT
+from webapp.datasets import extensions
+from webapp.datasets.models import Dataset, Image
+from webapp.demo.steps import steps
+
+
+def _view(name: str, label: str, order: list[str], **conditions: Any) -> extensions.GalleryView:
+    def apply(dataset: Dataset, images: QuerySet[Image]) -> QuerySet[Image]:
+        if not (graph_set := lookup.current_set(dataset)):
+            return images.none()
+        return images.filter(graphs__graph_set=graph_set, graphs__stale=False, **conditions).order_by(*order)
+
+    return extensions.GalleryView(name, label, apply)
+
+
+extensions.gallery_views += [
+    _view("deepest", "Deepest chains", ["-graphs__depth", "-graphs__edges"], graphs__depth__gt=0),
+    _view("no-edges", "No edges", [], graphs__edges=0),
+    _view("contradictions", "Likely contradictions", ["-graphs__conflict"], graphs__conflict__gt=LIKELY_CONFLICT),
+]
+extensions.tabs.append(extensions.Tab("Graphs", "graphs:dataset", order=30))
+extensions.panels.append(extensions.Panel(render_panel, order=10))
+extensions.references_changed.connect(actions.mark_stale)
+steps.append(load_demo_graphs)

@@ -1,0 +1,135 @@
+"""Score references, and systems' outputs, a piece at a time. What is saved is never scored again, so a job resumes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from django.db.models import Count
+from django.urls import reverse
+from django.utils import timezone
+
+from evaluation.graphs import actions, lookup
+from evaluation.graphs.models import GraphSet, ImageGraph, OutputPair, SystemPair
+from evaluation.graphs.summary import summarise
+from evaluation.graphs.tasks import warm_up
+from evaluation.inference import DEFAULT_MODEL
+from evaluation.inference.build import MAX_CAPTIONS
+from webapp.datasets.database import analyze
+from webapp.datasets.formats.values import count
+from webapp.datasets.models import Dataset, Output, Reference
+from webapp.errors import UserError
+from webapp.jobs.kinds import Message, Run, job_kind
+
+if TYPE_CHECKING:
+    from evaluation.inference.nli import EntailmentModel
+
+# In pairs. Pieces start small, so that the first graphs show at once, and grow, so that batches are full.
+FIRST_PIECE, CPU_PIECE, GPU_PIECE = 100, 1000, 20_000
+
+
+@job_kind(actions.GRAPHS, queue="gpu")
+def score_references(run: Run) -> Message:
+    dataset, model = _prepare(run)
+    with run.transaction():
+        graph_set = actions.choose_set(dataset, model.name, model.revision)
+    images = lookup.select_images(dataset, run.settings["split"], run.settings["images"])
+    sizes = dict(lookup.without_graph(images, graph_set).values_list("pk").annotate(Count("references")).order_by("pk"))
+    pairs = {pk: size * (size - 1) for pk, size in sizes.items() if size <= MAX_CAPTIONS}
+
+    too_long = 0
+    for image_ids in _take_pieces(run, model, pairs):
+        captions = defaultdict(list)
+        for image_id, text in Reference.objects.filter(image__in=image_ids).values_list("image_id", "text"):
+            captions[image_id].append(text)
+        matrices = model.score_groups(list(captions.values()))
+        too_long += sum(np.isnan(matrix).any() for matrix in matrices)
+        with run.transaction():
+            actions.store_graphs(graph_set, dict(zip(captions, matrices, strict=True)))
+
+    analyze(len(pairs), ImageGraph)
+    summarise(GraphSet.objects.get(pk=graph_set.pk))
+    warm_up(graph_set)
+    notes = _note_too_long(model, too_long)
+    if crowded := len(sizes) - len(pairs):
+        notes.append(f"Left out {count(crowded, 'image')} with more than {MAX_CAPTIONS} references.")
+    done = f"Made {count(len(pairs), 'graph')} with {model.name}." if pairs else "There was no graph left to make."
+    return {"summary": done, "notes": notes, "url": reverse("graphs:dataset", args=[dataset.pk])}
+
+
+@job_kind(actions.SYSTEM_ENTAILMENT, queue="gpu")
+def score_outputs(run: Run) -> Message:
+    dataset, model = _prepare(run)
+    systems = list(dataset.systems.filter(pk__in=run.settings["systems"]).order_by("pk"))
+    if len(systems) != 2:
+        raise UserError("One of the two systems has been deleted.")
+    first, second = systems
+    with run.transaction():
+        pair, _ = SystemPair.objects.update_or_create(
+            first=first,
+            second=second,
+            first_revision=first.revision,
+            second_revision=second.revision,
+            model=model.name,
+            revision=model.revision,
+            defaults={"chosen_at": timezone.now()},
+        )
+        earlier = SystemPair.objects.filter(first=first, second=second).exclude(pk=pair.pk)
+        earlier.exclude(pk__in=SystemPair.objects.current()).delete()
+    images = lookup.select_images(dataset, run.settings["split"], run.settings["images"])
+    shared = images.filter(outputs__system=first).filter(outputs__system=second)
+    if not shared.exists():
+        raise UserError(f"{first} and {second} have none of these images in common.")
+    wanted = shared.exclude(pk__in=pair.outputs.values("image")).order_by("pk").values_list("pk", flat=True)
+
+    done = too_long = 0
+    for image_ids in _take_pieces(run, model, dict.fromkeys(wanted, 2)):
+        outputs = Output.objects.filter(system__in=systems, image__in=image_ids).order_by("system_id")
+        captions = defaultdict(list)
+        for image_id, text in outputs.values_list("image_id", "text"):
+            captions[image_id].append(text)
+        # The outputs were read first, so if the revisions still hold, these are the outputs that they stand for.
+        if not SystemPair.objects.current().filter(pk=pair.pk).exists():
+            raise UserError("A system's outputs changed while they were being read. Try again.")
+        rows = []
+        for image_id, (entailment, _) in zip(captions, model.score_groups(list(captions.values())), strict=True):
+            forward, reverse = (None, None) if np.isnan(entailment).any() else (entailment[0, 1], entailment[1, 0])
+            rows.append(OutputPair(systems=pair, image_id=image_id, forward=forward, reverse=reverse))
+        with run.transaction():
+            OutputPair.objects.bulk_create(rows, ignore_conflicts=True)
+        done, too_long = done + len(rows), too_long + sum(row.forward is None for row in rows)
+    return {"summary": f"Compared {count(done, 'image')} with {model.name}.", "notes": _note_too_long(model, too_long)}
+
+
+def _prepare(run: Run) -> tuple[Dataset, "EntailmentModel"]:
+    if not (dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first()):
+        raise UserError("The dataset has been deleted.")
+    run.progress(0, note="Loading the model")
+    from evaluation.inference.nli import EntailmentModel
+
+    name, graph_set = run.settings["model"], lookup.current_set(dataset)
+    # Every worker must use the same version of a hub model. A folder that is named is taken as it is now.
+    if graph_set and (not name or (name == graph_set.model and not Path(name).is_dir())):
+        return dataset, EntailmentModel(graph_set.model, graph_set.revision)
+    return dataset, EntailmentModel(name or DEFAULT_MODEL)
+
+
+def _take_pieces(run: Run, model: "EntailmentModel", pairs: Mapping[int, int]) -> Iterator[list[int]]:
+    """Image ids, a few at a time, given how many pairs each has."""
+    largest = CPU_PIECE if model.device.type == "cpu" else GPU_PIECE
+    piece: list[int] = []
+    size, limit = 0, FIRST_PIECE
+    for number, (image_id, image_pairs) in enumerate(pairs.items(), 1):
+        piece.append(image_id)
+        size += max(1, image_pairs)
+        if size >= limit or number == len(pairs):
+            done = number - len(piece)
+            run.progress(done, len(pairs), f"{done:,} of {count(len(pairs), 'image')}")
+            yield piece
+            piece, size, limit = [], 0, min(2 * limit, largest)
+
+
+def _note_too_long(model: "EntailmentModel", images: int) -> list[str]:
+    note = f"On {count(images, 'image')}, a pair exceeds the model's {model.max_tokens} tokens and was not scored."
+    return [note] if images else []

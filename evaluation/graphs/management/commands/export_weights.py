@@ -1,0 +1,25 @@
+import sys
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evaluation.graphs.exports import export_weights
+from evaluation.graphs.serializers import WeightsQuery
+from evaluation.inference.command import add_score_arguments
+from webapp.datasets.management.shared import find_dataset
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Write every reference's descriptiveness on standard output, as COCO captions JSON or JSON Lines."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="dataset", help="the dataset's name")
+        parser.add_argument("--format", choices=["coco", "jsonl"], default="coco", help="default: %(default)s")
+        parser.add_argument("--split", default="", help="only the images of this split")
+        add_score_arguments(parser)
+        parser.add_argument("--skip-missing", action="store_true", help="leave out images that have no graph")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        asked = {field: options[field] for field in WeightsQuery().fields}
+        sys.stdout.buffer.writelines(export_weights(find_dataset(name), **asked))

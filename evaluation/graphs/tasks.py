@@ -1,0 +1,86 @@
+"""Score a few pairs while a researcher waits. The `interactive` worker holds the model, so the web process need not."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from celery.exceptions import TaskRevokedError
+from celery.exceptions import TimeoutError as NoAnswer
+from celery.signals import celeryd_after_setup
+from django.db import DatabaseError, connection
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from evaluation.graphs.models import GraphSet
+from evaluation.inference.build import keep_model
+from webapp.celery import app
+from webapp.errors import UserError
+
+QUEUE = "interactive"
+PATIENCE = 3  # seconds
+REMEMBERED_PAIRS = 20_000
+
+# Every move of a slider asks for the same pairs again.
+_answers: dict[tuple[str, str, str], list[float]] = {}
+_model_in_use = threading.Lock()
+
+
+class NotReady(UserError):
+    def __init__(self) -> None:
+        super().__init__("Waiting for the interactive worker. It is loading the model, busy, or not running.")
+
+
+def score_now(graph_set: GraphSet, pairs: list[tuple[str, str]]) -> np.ndarray:
+    """[pairs, 2] entailment and contradiction, from the very model that made `graph_set`."""
+    try:
+        asked = score_pairs.apply_async(
+            [graph_set.model, graph_set.revision, pairs], queue=QUEUE, expires=PATIENCE, retry=False
+        )
+        answer = asked.get(timeout=PATIENCE, disable_sync_subtasks=False)
+    except (NoAnswer, TaskRevokedError, OperationalError, RedisError) as error:
+        raise NotReady from error
+    if "error" in answer:
+        raise UserError(answer["error"])
+    return np.array(answer["scores"], dtype=np.float32)
+
+
+def warm_up(graph_set: GraphSet) -> None:
+    """Have the worker load the model before it is needed."""
+    with suppress(OperationalError, RedisError):
+        arguments = [graph_set.model, graph_set.revision, [("A dog runs.", "A dog.")]]
+        score_pairs.apply_async(arguments, queue=QUEUE, expires=PATIENCE, retry=False, ignore_result=True)
+
+
+@app.task(name="score_pairs", ignore_result=False)
+def score_pairs(model: str, revision: str, pairs: list[tuple[str, str]]) -> dict[str, Any]:
+    with _model_in_use:
+        if len(_answers) > REMEMBERED_PAIRS:
+            _answers.clear()
+        try:
+            if new := [(p, h) for p, h in pairs if (revision, p, h) not in _answers]:
+                scores = keep_model(model, revision).score(new).tolist()
+                _answers.update({(revision, *pair): score for pair, score in zip(new, scores, strict=True)})
+        except UserError as error:
+            return {"error": str(error)}
+        return {"scores": [_answers[revision, p, h] for p, h in pairs]}
+
+
+@celeryd_after_setup.connect
+def warm_up_at_start(instance: Any, **_: Any) -> None:
+    if QUEUE in instance.app.amqp.queues.consume_from:
+        threading.Thread(target=_load_latest_model, daemon=True).start()
+
+
+def _load_latest_model() -> None:
+    """Only a model that is already here: starting the server downloads nothing."""
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(DatabaseError, ValueError):
+        latest = GraphSet.objects.first()
+        if latest and (
+            Path(latest.model).is_dir() or try_to_load_from_cache(latest.model, "config.json", revision=latest.revision)
+        ):
+            score_pairs(latest.model, latest.revision, [("A dog runs.", "A dog.")])
+    connection.close()

@@ -1,0 +1,88 @@
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from evaluation.graphs import actions, lookup
+from evaluation.graphs.panel import describe_panel
+from evaluation.graphs.serializers import GraphJob, SplitQuery, read
+from evaluation.graphs.summary import summarise
+from evaluation.graphs.tasks import warm_up
+from evaluation.inference import DEFAULT_MODEL, charts
+from evaluation.inference.ranking import Relation
+from evaluation.inference.svg import to_text
+from webapp.accounts.access import current_user
+from webapp.datasets.models import Dataset, Image
+from webapp.tables import download
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def dataset_graphs(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    if request.method == "POST":
+        asked = read(GraphJob, request.POST)
+        job = actions.start_graphs(dataset, current_user(request), asked["split"], model=asked["model"])
+        return redirect(job)
+
+    split = _read_split(request, dataset)
+    graph_sets = list(dataset.graph_sets.all())
+    summary = summarise(graph_sets[0], split) if graph_sets else None
+    context = {
+        "dataset": dataset,
+        "split": split,
+        "splits": [(name, images) for name, images in dataset.split_counts.items() if name],
+        "summary": summary,
+        "skip_missing": "true" if summary and summary["missing"] else None,
+        "charts": _draw_charts(summary) if summary else None,
+        "models": list(dict.fromkeys([*(graph_set.model for graph_set in graph_sets), DEFAULT_MODEL])),
+        "jobs": actions.active_jobs(actions.GRAPHS).filter(settings__dataset=dataset.pk),
+    }
+    return render(request, "evaluation/graphs/dataset.html", context)
+
+
+@require_safe
+def download_chart(request: HttpRequest, dataset_id: int, chart: str) -> HttpResponseBase:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    graph_set = lookup.current_set(dataset)
+    drawn = _draw_charts(summarise(graph_set, _read_split(request, dataset))) if graph_set else {}
+    if chart not in drawn:
+        raise Http404
+    return download(f"{chart}.svg", "image/svg+xml", [drawn[chart].encode()])
+
+
+def _read_split(request: HttpRequest, dataset: Dataset) -> str:
+    split = read(SplitQuery, request.GET)["split"]
+    lookup.check_split(dataset, split)
+    return split
+
+
+def _draw_charts(summary: dict[str, Any]) -> dict[str, str]:
+    counts = {relation: summary["relations"][relation.name.lower()] for relation in Relation}
+    return {
+        "relations": to_text(charts.draw_relations(counts)),
+        "scores": to_text(charts.draw_histogram(summary["score_histogram"])),
+    }
+
+
+@require_safe
+def image_graph(request: HttpRequest, image_id: int) -> HttpResponse:
+    """The graph on a page of its own or, for the controls, redrawn alone."""
+    image = get_object_or_404(Image.objects.select_related("dataset"), pk=image_id)
+    template = "_result.html" if request.headers.get("HX-Request") else "image.html"
+    context = describe_panel(image, request.GET) | {"dataset": image.dataset}
+    return render(request, f"evaluation/graphs/{template}", context)
+
+
+@require_POST
+def make_image_graph(request: HttpRequest, image_id: int) -> HttpResponse:
+    image = get_object_or_404(Image, pk=image_id)
+    job = actions.start_graphs(image.dataset, current_user(request), image_ids=[image.pk])
+    return render(request, "jobs/_status.html", {"job": job})
+
+
+@require_POST
+def warm_up_model(request: HttpRequest, image_id: int) -> HttpResponse:
+    if graph_set := lookup.current_set(get_object_or_404(Image, pk=image_id).dataset_id):
+        warm_up(graph_set)
+    return HttpResponse(status=204)
