@@ -22,7 +22,7 @@ same rows. The exception is a metric with `set_level`, such as Dist-2, which cou
 captions. It has no statistics, per-image scores or intervals (a resample repeats images, which lowers every such
 count), and a subset has to be scored again, which is quick.
 
-`hold_out` picks the reference that stands as a system. Score it, and every system beside it, on the corpus that remains.
+`hold_out` picks the reference that stands as a system. Score it, and all systems beside it, on the corpus that remains.
 """
 
 from evaluation.metrics.corpus import Corpus, hold_out

@@ -82,7 +82,7 @@ class CiderD:
     ) -> np.ndarray:
         """Score each caption against the references of its image, which is a position in the list of references.
 
-        `weights` has one number for each reference, image after image. It makes the mean over references a weighted one.
+        `weights` has one number for each reference, image after image. It weights the mean over references.
         """
         return self.score_matched(self.references.match(Sentences.of(captions), np.asarray(images, np.int64)), weights)
 

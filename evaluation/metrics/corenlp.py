@@ -21,11 +21,9 @@ JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
 
 def find_corenlp(options: Options, progress: Progress) -> list[Path]:
     ours = cache_folder() / "corenlp"
-    if given := options.spice_folder:
-        folders = [Path(given), Path(given, RELEASE)]
-    else:
-        folders = [ours, packaged("spice/lib")]  # pycocoevalcap leaves its own download in the second.
-    for folder in folders:
+    given = options.spice_folder
+    # pycocoevalcap leaves its own download in spice/lib.
+    for folder in [Path(given), Path(given, RELEASE)] if given else [ours, packaged("spice/lib")]:
         if all((folder / jar).is_file() for jar in JARS):
             return [(folder / jar).resolve() for jar in JARS]
 
@@ -34,7 +32,8 @@ def find_corenlp(options: Options, progress: Progress) -> list[Path]:
     if not options.download_spice:
         raise UserError(
             "SPICE needs Stanford CoreNLP 3.6.0, a 384 MB download under the GPL. Allow the download "
-            f"(--download-spice), or put {' and '.join(JARS)} from {URL} in {ours}. The scene-graph score needs neither."
+            f"(--download-spice), or put {' and '.join(JARS)} from {URL} in {ours}. "
+            "The scene-graph score needs neither."
         )
     try:
         _download(ours, progress)

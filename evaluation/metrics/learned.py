@@ -29,8 +29,8 @@ class Scale(NamedTuple):
         return (cosines - self.unrelated) / (self.human - self.unrelated)
 
 
-PICTURE = Scale(unrelated=0, human=1)
-REFERENCES = Scale(unrelated=0, human=1)
+PICTURE = Scale(unrelated=-0.0675, human=0.1164)
+REFERENCES = Scale(unrelated=0.0756, human=0.5968)
 
 
 def mean_references(vectors: np.ndarray, per_image: np.ndarray) -> np.ndarray:

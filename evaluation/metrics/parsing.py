@@ -33,7 +33,7 @@ class Parser:
         self.name = f"en_core_web_sm-{self._model.meta['version']}"
 
     def parse(self, texts: Sequence[str]) -> Iterator[Parse]:
-        """Parse tokenised texts. Their case and punctuation are gone, so systems that differ only in those score alike."""
+        """Parse tokenised texts. Systems that differ only in case and punctuation then score alike."""
         documents = (Doc(self._model.vocab, words=[w for w in text.split() if not _is_bracket(w)]) for text in texts)
         for done, document in enumerate(self._model.pipe(documents, batch_size=128)):
             if done % 512 == 0:

@@ -1,4 +1,4 @@
-"""An F-score over objects, attributes and relations, after SPICE's idea. It is not SPICE: the parser and rules differ."""
+"""An F-score over objects, attributes and relations, after SPICE's idea but with another parser and other rules."""
 
 import zipfile
 from collections.abc import Iterable, Iterator

@@ -92,13 +92,28 @@ _RULES = [
 ]
 
 _RENAMED = {
-    "(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-", "}": "-rcb-",
-    "£": "#", "€": "$", "¤": "$", "¢": "cents", "¼": "1/4", "½": "1/2", "¾": "3/4", "⅓": "1/3", "⅔": "2/3",
-    "&lt;": "<", "&gt;": ">",
+    "(": "-lrb-",
+    ")": "-rrb-",
+    "[": "-lsb-",
+    "]": "-rsb-",
+    "{": "-lcb-",
+    "}": "-rcb-",
+    "£": "#",
+    "€": "$",
+    "¤": "$",
+    "¢": "cents",
+    "¼": "1/4",
+    "½": "1/2",
+    "¾": "3/4",
+    "⅓": "1/3",
+    "⅔": "2/3",
+    "&lt;": "<",
+    "&gt;": ">",
     **dict.fromkeys([*'"“”«»‹›…–—―\u2010\u2011\u2012', "&quot;", "&nbsp;", "&mdash;", "&ndash;", "---", "----"], ""),
 }
 _RESPELLED = str.maketrans(
-    {"’": "'", "\x92": "'", "‘": "`", "\x91": "`", "‛": "`", "\xad": "", " ": "\xa0", "(": "-lrb-", ")": "-rrb-"}
+    {"’": "'", "\x92": "'", "‘": "`", "\x91": "`", "‛": "`", "(": "-lrb-", ")": "-rrb-", " ": "\xa0"}
+    | dict.fromkeys("\xad\0", "")  # An address may hold any character, but NUL separates captions later on.
 )
 _PLAIN = re.compile(r"(?!(?i:cannot|gonna|wanna|gotta|lemme|gimme))[A-Za-z]+(?:,|)")
 _MAY_SPAN_A_SPACE = re.compile(rf"\d[/⁄]\d|\d\d\d|<|(?<![A-Za-z])(?:[A-Za-z]|{_BEFORE_NUMBER})\.$")

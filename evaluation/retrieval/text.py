@@ -14,6 +14,7 @@ from evaluation.retrieval import Progress
 from webapp.errors import UserError
 
 BATCH = 32
+REMEMBERED = 50_000  # Texts, at 3 kB each. Systems often write the same caption.
 
 
 class TextEncoder(ABC):
@@ -31,6 +32,7 @@ class TextEncoder(ABC):
         except (RuntimeError, AssertionError) as error:  # A build without CUDA asserts.
             raise UserError(f"The device {device!r} cannot be used: {str(error).splitlines()[0]}") from error
         self.model = self.files.load_model(AutoModel, self.device)
+        self._vectors: dict[str, np.ndarray] = {}
 
     @abstractmethod
     def encode(self, texts: list[str]) -> Any:
@@ -45,8 +47,11 @@ class TextEncoder(ABC):
         The mean is weighted by length and not normalised again, so a dot product with it is the mean of the cosines.
         """
         pieces = {caption: split_to_fit(caption, self.fits) for caption in dict.fromkeys(captions)}
-        texts = sorted({piece for group in pieces.values() for piece in group}, key=lambda text: (len(text), text))
-        vectors: dict[str, np.ndarray] = {}
+        vectors = self._vectors
+        if len(vectors) > REMEMBERED:
+            vectors.clear()
+        new = {piece for group in pieces.values() for piece in group if piece not in vectors}
+        texts = sorted(new, key=lambda text: (len(text), text))
         for start in range(0, len(texts), BATCH):
             progress("Reading captions", start, len(texts))
             batch = texts[start : start + BATCH]
