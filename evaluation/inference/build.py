@@ -1,7 +1,7 @@
 """Graphs straight from captions, with no database."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -53,8 +53,8 @@ def build_graphs(
 
 
 def _check_captions(captions: Sequence[str]) -> list[str]:
-    if isinstance(captions, str):
-        raise UserError("A graph is made from a list of captions, not from one string.")
+    if isinstance(captions, str | Mapping):
+        raise UserError(f"A graph is made from a list of captions, not from a {type(captions).__name__}.")
     if not 1 <= len(captions) <= MAX_CAPTIONS:
         raise UserError(f"A graph needs between 1 and {MAX_CAPTIONS} captions, not {len(captions)}.")
     for number, caption in enumerate(captions, 1):

@@ -72,14 +72,12 @@ def lay_out(graph: Graph, width: float, columns: int) -> Layout:
         for lane in chain[1:-1]:
             rows[lane.row].insert(0 if number % 2 else len(rows[lane.row]), lane)
 
-    # Boxes are equally wide: as wide as the fullest row allows, unless that is too narrow to read.
+    # Boxes are as wide as the fullest row allows, unless that is too narrow to read. Emptier rows get a little more.
     counts = [(row_of.count(number), len(row)) for number, row in enumerate(rows)]
-    room = min(
-        (width - 2 * MARGIN - (count - 1) * COLUMN_GAP - (total - count) * LANE_GAP) / count for count, total in counts
-    )
-    box_width = max(140, min(room, max(300, 1.5 * longest)))
+    room = [(width - 2 * MARGIN - (n - 1) * COLUMN_GAP - (total - n) * LANE_GAP) / n for n, total in counts]
     for box, caption in zip(boxes, graph.captions, strict=True):
-        box.width, box.lines = box_width, wrap(caption, box_width - 2 * PADDING)
+        box.width = max(140, min(room[box.row], 1.4 * min(room), max(300, 1.5 * longest)))
+        box.lines = wrap(caption, box.width - 2 * PADDING)
     width = max(width, *(_pack(row)[-1] + row[-1].width / 2 + 2 * MARGIN for row in rows))
 
     _place_across(rows, list(chains.values()), width)
