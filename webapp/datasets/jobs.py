@@ -11,7 +11,7 @@ from webapp.accounts.models import User
 from webapp.datasets import deletion
 from webapp.datasets.formats.layouts import ROLES
 from webapp.datasets.imports import Report, import_dataset, import_outputs
-from webapp.datasets.imports.report import Progress, check_name
+from webapp.datasets.imports.report import Progress, check_name, check_text
 from webapp.datasets.models import Dataset, System
 from webapp.datasets.uploads import keep_uploads, open_uploads
 from webapp.errors import UserError
@@ -87,6 +87,7 @@ def run_system_deletion(run: Run) -> Message:
 
 
 def _pick_options(given: Mapping[str, Any], names: Sequence[str]) -> Message:
+    given = {name: check_text(value, name) if type(value) is str else value for name, value in given.items()}
     columns = {role: column for role in ROLES if (column := given.get(f"{role}_column"))}
     return {"columns": columns} | {name: given[name] for name in names if given.get(name) is not None}
 

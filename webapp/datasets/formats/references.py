@@ -32,6 +32,7 @@ class References:
     images: dict[str, ImageRecord]
     notes: list[str] = field(default_factory=list)  # what was left out, and why
     only_ids: bool = False  # a split list, or a table of splits or credits: it describes images that exist
+    named_split: str = ""  # the split that the file or its folder is named after
     human: bool | None = None  # whether people wrote them, if the file says
 
     @cached_property
@@ -57,7 +58,7 @@ def read_dataset_file(path: Path | str, columns: Columns | None = None) -> Refer
     layout = layouts.read_layout(Path(path), columns or {})
     columns = {} if layout.fixed else columns or {}
     table = layout.table
-    result = References(table.file, {})
+    result = References(table.file, {}, named_split=_guess_split(Path(path)))
     if isinstance(layout.info, dict) and type(layout.info.get("human_references")) is bool:
         result.human = layout.info["human_references"]
 
@@ -84,9 +85,10 @@ def read_dataset_file(path: Path | str, columns: Columns | None = None) -> Refer
     return result
 
 
-def guess_split(name: str) -> str:
-    """The split that a file or folder is named after, as in Flickr_8k.testImages.txt."""
-    words = {word.lower() for word in _SPLIT_WORD.findall(name)}
+def _guess_split(path: Path) -> str:
+    words = {word.lower() for word in _SPLIT_WORD.findall(path.name)}
+    if not words and _SPLIT_WORD.fullmatch(path.parent.name):
+        return path.parent.name.lower()
     return words.pop() if len(words) == 1 else ""
 
 

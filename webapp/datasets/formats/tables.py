@@ -130,18 +130,31 @@ def parse_spreadsheet(path: Path, expect: Iterable[str] = ()) -> Table:
 def parse_delimited(text: str, file: str, expect: Iterable[str] = ()) -> Table:
     names = {plain(name) for name in expect}
     head = list(islice(io.StringIO(text[:100_000]), 2 * HEADER_SEARCH_ROWS))
-    separator = max(SEPARATORS, key=lambda mark: _find_header([(0, line.split(mark)) for line in head], names)[0])
-    csv.field_size_limit(MAX_FILE_BYTES)
-    if separator in ",;":
-        return _tabulate(_split(text, file, separator, csv.QUOTE_MINIMAL), file, "line", names)
 
-    # Scripts join cells with tabs and quote nothing, so there a quotation mark may just be part of a caption.
+    def fit(mark: str) -> tuple[int, int]:
+        (known, _), _ = _find_header([(0, line.split(mark)) for line in head], names)
+        return known, sum(mark in line for line in head)
+
+    separator = max(SEPARATORS, key=fit)
+    csv.field_size_limit(MAX_FILE_BYTES)
+    rows = _split(text, file, separator, csv.QUOTE_MINIMAL) if separator in ",;" else _split_tabs(text, file, separator)
+    return _tabulate(rows, file, "line", names)
+
+
+def _split_tabs(text: str, file: str, separator: str) -> NumberedRows:
+    """Scripts join cells with tabs or bars and quote nothing, so a quotation mark may just be part of a caption."""
     try:
         rows = _split(text, file, separator, csv.QUOTE_MINIMAL)
-        unquoted = any("\n" in cell and separator in cell for _, row in rows for cell in row)
     except UserError:
-        unquoted = True
-    return _tabulate(_split(text, file, separator, csv.QUOTE_NONE) if unquoted else rows, file, "line", names)
+        return _split(text, file, separator, csv.QUOTE_NONE)
+    for number, row in rows:
+        lines = separator.join(row).split("\n")
+        if len(lines) > 1 and len({line.count(separator) for line in lines}) == 1:
+            raise UserError(
+                f"{file}, line {number}: a quotation mark opens here and closes {len(lines) - 1} lines later, so "
+                "these could be several rows or one. Save the file as CSV or JSON."
+            )
+    return rows
 
 
 def _split(text: str, file: str, separator: str, quoting: Any) -> NumberedRows:

@@ -12,13 +12,12 @@ from django.db import connection, transaction
 from webapp.datasets import extensions, storage
 from webapp.datasets.database import analyze, copy_rows, lock_dataset
 from webapp.datasets.formats import References, read_dataset_file
-from webapp.datasets.formats.archives import holds_pictures, list_members
+from webapp.datasets.formats.archives import Member, holds_pictures, list_members
 from webapp.datasets.formats.layouts import Columns
-from webapp.datasets.formats.references import guess_split
-from webapp.datasets.formats.values import BadValue, count, some, to_split
+from webapp.datasets.formats.values import MAX_SPLIT_LENGTH, count, some, to_split
 from webapp.datasets.imports.draft import FIELDS, Draft, DraftImage
 from webapp.datasets.imports.pictures import PictureStore, pair_pictures, read_metadata
-from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, ignore_progress
+from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, check_text, ignore_progress
 from webapp.datasets.models import Dataset, Image, Reference, SearchEntry
 from webapp.datasets.search import index_images
 from webapp.errors import UserError
@@ -41,7 +40,7 @@ def import_dataset(
     atomic: Atomic = transaction.atomic,
 ) -> Report:
     """Create a dataset, or add to the one of this name. Pictures, folders and archives may be among `files` too."""
-    name, split = check_name(name, "dataset"), _check_split(split)
+    name, split = check_name(name, "dataset"), to_split(check_text(split, "split", MAX_SPLIT_LENGTH))
     paths = [Path(file) for file in files]
     sources = [Path(path) for path in ([images] if isinstance(images, Path | str) else images or [])]
     sources += filter(holds_pictures, paths)
@@ -56,21 +55,12 @@ def import_dataset(
         had_references = any(image.references for image in draft.images.values())
         members = [member for source in sources for member in list_members(source, archives)]
 
-        lists = []
-        caption_files = (_read(path, columns, progress) for path in paths if path not in sources)
-        for file in chain(caption_files, read_metadata(members, columns or {})):
-            draft.notes += file.notes
-            human_references = file.human if human_references is None else human_references
-            if file.only_ids:
-                lists.append(file)
-            else:
-                draft.add_images(file, split)
-        _set_authorship(dataset, human_references, had_references)
-        pairs = pair_pictures(draft, members, split) if sources else []
-        for file in lists:
-            draft.describe_images(file, _name_split(file, split, alone=len(lists) == 1))
-        if not sources and not lists and not any(image.references for image in draft.images.values()):
-            draft.notes.append("The files hold no references. If they should, name the caption column.")
+        read = [_read(path, columns, progress) for path in paths if path not in sources]
+        read += read_metadata(members, columns or {})
+        for human in [human_references] if human_references is not None else [file.human for file in read]:
+            _set_authorship(dataset, human, had_references)
+        progress("Matching images", 0.1)
+        pairs = _fill(draft, read, members if sources else None, split)
 
         store = PictureStore(name, draft, replace_pictures)
         start = 0.8 if pairs else 0.2
@@ -83,11 +73,25 @@ def import_dataset(
             raise
 
 
-def _check_split(split: str) -> str:
-    try:
-        return to_split(split)
-    except BadValue as error:
-        raise UserError(f"{str(error).capitalize()}.") from None
+def _fill(
+    draft: Draft, files: list[References], members: list[Member] | None, split: str
+) -> list[tuple[DraftImage, Member]]:
+    """Put the files' contents into the draft, and return the pictures to be stored."""
+    lists = [file for file in files if file.only_ids and not any(i.split or i.credit for i in file.images.values())]
+    # Beside a list of ids, the split that was asked for is the list's, not that of every image.
+    general_split = "" if lists else split
+    for file in files:
+        draft.notes += file.notes
+        if not file.only_ids:
+            draft.add_images(file, general_split)
+    pairs = [] if members is None else pair_pictures(draft, members, general_split)
+    for file in files:
+        if file.only_ids:
+            is_list = any(file is listed for listed in lists)
+            draft.describe_images(file, _name_split(file, split, len(lists) == 1) if is_list else general_split)
+    if members is None and not any(image.references for image in draft.images.values()):
+        draft.notes.append("The dataset has no references. If the files hold some, name the caption column.")
+    return pairs
 
 
 def _read(path: Path, columns: Columns | None, progress: Progress) -> References:
@@ -108,10 +112,7 @@ def _set_authorship(dataset: Dataset, human: bool | None, had_references: bool) 
 
 
 def _name_split(file: References, split: str, alone: bool) -> str:
-    if any(image.split or image.credit for image in file.images.values()):
-        return split
-    guess = guess_split(file.file)
-    if chosen := (split or guess) if alone else (guess or split):
+    if chosen := (split or file.named_split) if alone else (file.named_split or split):
         return chosen
     raise UserError(
         f"{file.file} lists images without captions, but not their split. Name the split, or put train, val or test "

@@ -25,6 +25,7 @@ class DraftImage:
     id: int | None = None
     judged: bool = False
     references: list[str] = field(default_factory=list)
+    named_split: str = ""  # of the first file in this import that gave it references
     saved_references: int = 0
     saved: tuple | None = None  # its FIELDS in the database
 
@@ -49,19 +50,22 @@ class Draft:
         keys = self.match(file.file_names, file.file)
         if loose := [f"{given} as {key}" for given, key in keys.items() if given != key]:
             self.notes.append(f"{file.file}: recognised {count(len(loose), 'image')} by another id ({some(loose, 2)}).")
+        extended = []
         for given, record in file.images.items():
             if given in keys:
                 image = self._adopt_id(self.images[keys[given]], given, file.file)
             else:
                 image = self.images[given] = DraftImage(given)
-            added = self._add_references(image, record.references, file.file)
-            new_split = record.split or split
-            if added and len(image.references) > added and image.split and new_split not in ("", image.split):
-                raise UserError(
-                    f"{file.file}: the image {given} is in the split {new_split!r} here, but in {image.split!r} "
-                    "with other references. Different images need different ids. To move an image, use a split list."
-                )
-            self._describe(image, record, new_split)
+            had_references = bool(image.references)
+            if self._add_references(image, record.references, file.file) and had_references:
+                self._refuse_namesake(image, record.split or split, file)
+                extended.append(image.key)
+            image.named_split = image.named_split or file.named_split
+            self._describe(image, record, record.split or split)
+        if extended:
+            self.notes.append(
+                f"{file.file}: added references to {count(len(extended), 'image')} that had others ({some(extended)})."
+            )
 
     def describe_images(self, file: References, split: str) -> None:
         """Apply a split list, or a table of splits or credits, to the images that exist."""
@@ -110,6 +114,16 @@ class Draft:
                 "Name the file name as the image column, or import this file as a dataset of its own."
             )
         return image
+
+    @staticmethod
+    def _refuse_namesake(image: DraftImage, split: str, file: References) -> None:
+        """Splits often number their images from 1 each, so other captions in another split mean another image."""
+        before, now = (image.split, split) if image.split and split else (image.named_split, file.named_split)
+        if before and now and before != now:
+            raise UserError(
+                f"{file.file}: the image {image.key} is in {now!r} here, but in {before!r} with other references. "
+                f"Different images need different ids, such as {now}/{image.key} and {before}/{image.key}."
+            )
 
     @staticmethod
     def _add_references(image: DraftImage, texts: list[str], source: str) -> int:

@@ -60,7 +60,10 @@ def pair_pictures(draft: Draft, members: list[Member], split: str) -> list[tuple
     if not pictures:
         raise UserError(f"There are no JPEG, PNG or WebP pictures among the image files ({some(others) or 'none'}).")
     if others:
-        draft.notes.append(f"Left out {count(len(others), 'file')} that are not pictures ({some(others)}).")
+        draft.notes.append(
+            f"Left out {count(len(others), 'file')} ({some(others)}): folders and archives are read only for "
+            "pictures and metadata files. Import caption files by themselves."
+        )
 
     keys = draft.match(dict.fromkeys(pictures, ""), "Pictures")
     unknown = [name for name in pictures if name not in keys]

@@ -1,9 +1,11 @@
+"""What every import shares: its report, its progress, and the checks on what the user typed."""
+
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
-from webapp.datasets.formats.values import BadValue, to_text
+from webapp.datasets.formats.values import MAX_CAPTION_LENGTH, BadValue, to_text
 from webapp.datasets.models import Dataset, System
 from webapp.errors import UserError
 
@@ -25,11 +27,15 @@ class Report:
     system: System | None = None
 
 
-def check_name(name: str, what: str) -> str:
+def check_text(text: str, what: str, limit: int = MAX_CAPTION_LENGTH) -> str:
     try:
-        name = " ".join(to_text(name, f"{what}'s name", 100).split())
+        return to_text(text, what, limit)
     except BadValue as error:
-        raise UserError(f"{str(error).capitalize()}.") from None
+        raise UserError(f"T{str(error)[1:]}.") from None
+
+
+def check_name(name: str, what: str) -> str:
+    name = " ".join(check_text(name, f"{what}'s name", 100).split())
     if not name:
         raise UserError(f"The {what} needs a name.")
     return name

@@ -6,7 +6,7 @@ from pathlib import Path
 from django.core.management.base import BaseCommand, CommandParser
 
 from webapp.datasets.formats.values import some
-from webapp.datasets.imports.report import check_name
+from webapp.datasets.imports.report import check_name, check_text
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.jobs.models import Job
@@ -28,6 +28,7 @@ def find_dataset(name: str) -> Dataset:
 def locate(paths: Sequence[Path]) -> list[str]:
     """Absolute paths, so that a worker can try the job again."""
     for path in paths:
+        check_text(str(path.absolute()), "path")
         if not path.is_file() and not path.is_dir():
             raise UserError(f"There is no file or folder {path}.")
     return [str(path.absolute()) for path in paths]

@@ -1,0 +1,54 @@
+import io
+import json
+
+import pytest
+from PIL import Image
+
+
+@pytest.fixture(autouse=True)
+def _own_files(settings, tmp_path):
+    settings.MEDIA_ROOT = tmp_path / "stored"
+
+
+@pytest.fixture
+def write(tmp_path):
+    """`write(name, content)` makes a file of bytes, text or JSON, and returns its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = content if isinstance(content, bytes | str) else json.dumps(content)
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def photo():
+    def photo(colour="red", size=(40, 30), kind="PNG"):
+        file = io.BytesIO()
+        Image.new("RGB", size, colour).save(file, kind)
+        return file.getvalue()
+
+    return photo
+
+
+@pytest.fixture
+def pets(db, write, photo):
+    """An imported dataset of three images, two with pictures, and the system "base"."""
+    from webapp.datasets.imports import import_dataset, import_outputs
+
+    captions = write(
+        "pets.csv",
+        "image_id,file_name,split,credit,caption\n"
+        "1,dog.png,train,Ana (CC0),A dog runs on a beach.\n"
+        "1,dog.png,train,,A brown dog with a red ball.\n"
+        '2,cat.png,test,,"A café cat, <b>asleep</b>."\n'
+        "3,pony.png,test,,Two ponies near a red barn.\n",
+    )
+    write("pictures/dog.png", photo("brown"))
+    folder = write("pictures/cat.png", photo("grey")).parent
+    dataset = import_dataset("pets", [captions], folder).dataset
+    import_outputs(dataset, "base", write("base.json", {"1": "a wolf", "2": ""}))
+    return dataset

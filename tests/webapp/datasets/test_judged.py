@@ -1,0 +1,48 @@
+"""A caption that a study uses never changes or disappears."""
+
+import pytest
+from django.urls import reverse
+
+from annotation.models import Credit, Item, Study
+from webapp.datasets import deletion
+from webapp.datasets.imports import import_outputs
+from webapp.datasets.models import Output
+from webapp.errors import UserError
+from webapp.jobs.models import Job
+
+
+@pytest.fixture
+def judged(pets):
+    output = Output.objects.get(text="a wolf")
+    study = Study.objects.create(dataset=pets, name="study", kind="likert", raters_per_item=1, seed=0)
+    item = Item.objects.create(study=study, image=output.image, block=0, texts=[output.text], mix=[])
+    Credit.objects.create(item=item, output=output, text=output.text)
+    return output
+
+
+@pytest.mark.parametrize("captions", [{"1": "a dog"}, {"3": "a horse"}])
+def test_replacing_cannot_change_or_drop_it(pets, judged, write, captions):
+    with pytest.raises(UserError, match="A study uses captions of base"):
+        import_outputs(pets, "base", write("s.json", captions), replace=True)
+    assert Output.objects.count() == 2
+
+
+def test_the_other_captions_can_still_be_replaced(pets, judged, write):
+    import_outputs(pets, "base", write("s.json", {"1": "a wolf", "2": "a cat"}), replace=True)
+    assert Output.objects.get(text="a wolf") == judged
+    assert Output.objects.filter(text="a cat").exists()
+
+
+def test_its_system_and_dataset_cannot_be_deleted(pets, judged, web, api):
+    for page, resource, target in (("delete", "datasets", pets), ("delete-system", "systems", judged.system)):
+        assert "cannot be deleted" in web.get(reverse(f"datasets:{page}", args=[target.pk])).text
+        assert "A study uses" in api.delete(f"/api/{resource}/{target.pk}/").json()["detail"]
+    assert not Job.objects.exists()
+    assert not deletion.is_in_use(pets.systems.create(name="unused"))
+
+
+def test_a_study_that_appears_after_the_check_still_stops_the_deletion(pets, judged, monkeypatch):
+    monkeypatch.setattr(deletion, "is_in_use", lambda target: False)
+    with pytest.raises(UserError, match="A study uses pets"):
+        deletion.delete_dataset(pets)
+    assert pets.images.count() == 3
