@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "webapp.jobs",
     "webapp.datasets",
     "evaluation.graphs",
+    "annotation",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -154,6 +155,8 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
     "ENUM_NAME_OVERRIDES": {
         "JobState": "webapp.jobs.models.Job.State",
+        "StudyState": "annotation.models.Study.State",
+        "StudyMove": ["open", "paused", "closed"],
     },
 }
 

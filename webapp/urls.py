@@ -4,6 +4,7 @@ from webapp import views
 
 urlpatterns = [
     path("", views.home, name="home"),
+    path("", include("annotation.urls")),
     path("", include("webapp.accounts.urls")),
     path("", include("webapp.jobs.urls")),
     path("", include("webapp.datasets.urls")),

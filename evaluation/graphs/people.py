@@ -6,6 +6,8 @@ from typing import Literal
 
 from webapp.datasets.models import Image
 
+Label = Literal["entailment", "neutral", "says more", "neither", "no majority"]
+
 
 @dataclass(frozen=True)
 class PairLabel:
@@ -13,7 +15,7 @@ class PairLabel:
 
     premise_id: int
     hypothesis_id: int
-    label: Literal["entailment", "neutral", "says more", "neither", "no majority"]
+    label: Label
     votes: int  # for the label
     raters: int
     study: str  # its name

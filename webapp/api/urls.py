@@ -10,6 +10,7 @@ urlpatterns = [
         "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html"), name="docs"
     ),
     path("", include("webapp.jobs.api")),
+    path("", include("annotation.api")),
     path("", include("webapp.datasets.api")),
     path("", include("evaluation.graphs.api")),
 ]

@@ -1,0 +1,91 @@
+from dataclasses import dataclass
+from uuid import UUID
+
+from annotation.kinds import kind_of
+from annotation.models import Answer, Item, Rater, Study
+from annotation.slots import settle
+from annotation.sql import query
+from webapp.errors import UserError
+
+
+@dataclass(frozen=True)
+class Submission:
+    item: int
+    key: UUID
+    values: list[int]  # for the texts in the order shown; empty with a flag
+    flag: str = ""
+    milliseconds: int = 0
+
+
+def save_answer(rater: Rater, submission: Submission) -> None:
+    """Store an answer to an item that the rater was handed, however late. Call it in the rater's turn."""
+    study, kind = rater.study, kind_of(rater.study)
+    ((parent,),) = query(
+        "SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=submission.item
+    )
+    stage = 2 if parent else 1
+    questions = kind.screens(study)[stage]["questions"]
+    points = len(questions[0]["points"])
+    if len(submission.values) != (0 if submission.flag else len(questions)):
+        raise UserError("Answer every question, or flag the item and answer none.")
+    if not all(1 <= value <= points for value in submission.values):
+        raise UserError(f"Every answer must be between 1 and {points}.")
+
+    flipped = kind.is_flipped(rater, submission.item, stage)
+    answer = Answer(
+        study=study,
+        item_id=submission.item,
+        rater=rater,
+        key=submission.key,
+        values=kind.unflip(submission.values) if flipped else submission.values,
+        points=points,
+        flag=submission.flag,
+        flipped=flipped,
+        milliseconds=submission.milliseconds,
+    )
+    if study.state != Study.State.CLOSED and not answer.flag and _fill_held_slot(answer):
+        rater.answered += 1
+    elif _add(answer):
+        settle(study, Item.objects.get(pk=submission.item))
+    else:
+        return
+    kind.follow_up(study, submission.item)
+
+
+def _fill_held_slot(answer: Answer) -> bool:
+    """The usual case in one statement: a first answer to an item whose slot the rater holds."""
+    return bool(
+        query(
+            """WITH held AS (
+                SELECT id FROM annotation_slot
+                WHERE item_id = %(item_id)s AND rater_id = %(rater_id)s AND (answer_id IS NULL) IS TRUE FOR UPDATE
+            ), new AS (
+                INSERT INTO annotation_answer (study_id, item_id, rater_id, key, "values", points, flag, flipped,
+                    status, milliseconds, created_at)
+                SELECT %(study_id)s, %(item_id)s, %(rater_id)s, %(key)s, %(values)s, %(points)s, '', %(flipped)s,
+                    'counted', %(milliseconds)s, now()
+                FROM held ON CONFLICT DO NOTHING RETURNING id
+            )
+            UPDATE annotation_slot SET answer_id = new.id, lease_until = NULL FROM new
+            WHERE annotation_slot.id = (SELECT id FROM held) RETURNING 1""",
+            **vars(answer),
+        )
+    )
+
+
+def _add(answer: Answer) -> bool:
+    """Store a flag, a correction or a late answer. Return whether it could change what counts."""
+    earlier = list(Answer.objects.filter(item=answer.item_id, rater=answer.rater))
+    standing = next((other for other in earlier if other.status not in Answer.PAST), None)
+    if any(other.key == answer.key for other in earlier):
+        return False
+    if standing and (standing.values, standing.flag) == (answer.values, answer.flag):
+        return False
+
+    closed = answer.study.state == Study.State.CLOSED
+    if standing and not closed:
+        Answer.objects.filter(pk=standing.pk).update(status=Answer.Status.CORRECTED)
+    answer.rater.answered += not standing and not closed
+    answer.status = Answer.Status.CLOSED if closed else Answer.Status.LATE
+    answer.save()
+    return not closed

@@ -1,0 +1,98 @@
+from typing import Any
+
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import viewsets
+from rest_framework.decorators import action
+from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+from rest_framework.serializers import Serializer
+
+from annotation import studies
+from annotation.export import ratings_response, snli_response
+from annotation.kinds import kind_of
+from annotation.models import Study
+from annotation.predictions import start_predictions
+from annotation.serializers import (
+    ExportSerializer,
+    NewStudySerializer,
+    SizeSerializer,
+    StateSerializer,
+    StudySerializer,
+)
+from webapp.accounts.access import current_user
+from webapp.api.downloads import AnyAccept
+from webapp.jobs.api import JobSerializer
+from webapp.tables import CONTENT_TYPES
+
+
+def _valid(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:
+    checked = serializer(data=data)
+    checked.is_valid(raise_exception=True)
+    return checked.validated_data
+
+
+class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
+    """Blind rating studies."""
+
+    queryset = Study.objects.prefetch_related("contenders")
+    serializer_class = StudySerializer
+    filterset_fields = ["dataset", "kind", "state"]
+    parser_classes = [JSONParser]
+
+    @extend_schema(request=NewStudySerializer, responses={201: StudySerializer})
+    def create(self, request: Request) -> Response:
+        """Create a draft. Raters can join once its state is `open`."""
+        study = studies.create_study(user=current_user(request), **_valid(NewStudySerializer, request.data))
+        return Response(StudySerializer(study).data, status=201)
+
+    @extend_schema(request=StateSerializer)
+    @action(detail=True, methods=["post"])
+    def state(self, request: Request, pk: str) -> Response:
+        """Open, pause or close a study."""
+        studies.set_state(self.get_object(), **_valid(StateSerializer, request.data))
+        return self.retrieve(request)
+
+    @extend_schema(request=SizeSerializer)
+    @action(detail=True, methods=["post"])
+    def extend(self, request: Request, pk: str) -> Response:
+        """Raise the number of images, or of raters an item, to these totals."""
+        studies.extend(self.get_object(), **_valid(SizeSerializer, request.data))
+        return self.retrieve(request)
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True)
+    def results(self, request: Request, pk: str) -> Response:
+        """The figures of the results page."""
+        study = self.get_object()
+        return Response(kind_of(study).results(study))
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    @action(detail=True, methods=["post"])
+    def predictions(self, request: Request, pk: str) -> Response:
+        """Run the entailment model on a pair study's images, so that the results compare it with people."""
+        return Response(JobSerializer(start_predictions(self.get_object(), current_user(request))).data, status=202)
+
+    @extend_schema(
+        parameters=[ExportSerializer],
+        responses={(200, media.partition(";")[0]): OpenApiTypes.BINARY for media in CONTENT_TYPES.values()},
+    )
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def ratings(self, request: Request, pk: str) -> HttpResponseBase:
+        """Stream the ratings: a row for each system, rater and criterion or, in a pair study, for each answer."""
+        options = _valid(ExportSerializer, request.query_params.dict())
+        return ratings_response(self.get_object(), options["format"], everything=options["all"], bom=options["bom"])
+
+    @extend_schema(responses={(200, CONTENT_TYPES["jsonl"]): OpenApiTypes.BINARY})
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def snli(self, request: Request, pk: str) -> HttpResponseBase:
+        """A pair study's entailment labels, as JSON Lines in SNLI's format."""
+        return snli_response(self.get_object())
+
+
+router = SimpleRouter()
+router.register("studies", StudyViewSet)
+urlpatterns = router.urls

@@ -1,0 +1,90 @@
+from typing import Any
+
+from django import forms
+from django.db.models import Count
+
+from annotation import criteria
+from annotation.presets import PRESETS
+from annotation.studies import LARGEST_SEED, MOST_RATERS_AN_ITEM, default_split
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+
+
+class SystemsField(forms.ModelMultipleChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return f"{obj.name} ({obj.covered:,} images)"
+
+
+class StudyForm(forms.Form):
+    """Its cleaned data are the arguments of `create_study`."""
+
+    name = forms.CharField(max_length=100, help_text="Raters never see it.")
+    systems = SystemsField(None, required=False, widget=forms.CheckboxSelectMultiple)
+    with_reference = forms.BooleanField(required=False)
+    split = forms.ChoiceField(required=False)
+    images = forms.IntegerField(min_value=1, required=False)
+    raters_per_item = forms.IntegerField(label="Raters a caption", min_value=1, max_value=MOST_RATERS_AN_ITEM)
+    seed = forms.IntegerField(min_value=0, max_value=LARGEST_SEED, initial=0)
+    scale = forms.IntegerField(label="Points on each scale", min_value=2, max_value=criteria.MOST_POINTS, initial=5)
+    criteria = forms.CharField(
+        max_length=10_000,
+        widget=forms.Textarea(
+            {"rows": 12, "placeholder": "accuracy: Is it true of the image?\n1: Not at all\n5: Entirely"}
+        ),
+        help_text="One line of “name: definition” for each, then any lines of “number: description” for its points.",
+    )
+    instructions = forms.CharField(
+        label="More instructions for raters", max_length=10_000, required=False, widget=forms.Textarea({"rows": 3})
+    )
+    uniform_style = forms.BooleanField(
+        label="Show all captions in one style",
+        required=False,
+        initial=True,
+        help_text="Capitals, spacing and final stops can give a system away. The export has both texts.",
+    )
+
+    def __init__(self, data: Any, dataset: Dataset, preset_name: str) -> None:
+        preset, split = PRESETS[preset_name], default_split(dataset)
+        systems = dataset.systems.annotate(covered=Count("outputs")).order_by("name")
+        pictured = dataset.images.exclude(picture="").filter(**{"split": split} if split else {})
+        initial = {
+            "name": f"{dataset} study {dataset.studies.count() + 1}"[-100:],
+            "split": split,
+            "images": pictured[: preset.images].count() or preset.images,
+            "raters_per_item": preset.raters_per_item,
+            "criteria": criteria.as_text(preset.criteria),
+            "systems": systems if preset.kind == "likert" else [],
+        }
+        super().__init__(data, initial=initial)
+        fields: dict[str, Any] = self.fields
+        fields["systems"].queryset = systems
+        fields["with_reference"].label = f"{dataset.reference_label} (one reference an image, drawn by the seed)"
+        splits = [(name, f"{name} ({count:,})") for name, count in dataset.split_counts.items() if name]
+        fields["split"].choices = [("", "All images"), *splits]
+        if preset.kind == "pairs":
+            del fields["criteria"], fields["scale"], fields["with_reference"]
+            fields["raters_per_item"].label = "Raters a pair"
+            fields["systems"].help_text = "Choose two to compare their outputs, or none for all pairs of references."
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        if (scale := data.pop("scale", None)) and "criteria" in data:
+            try:
+                data["criteria"] = criteria.parse(data["criteria"], scale)
+            except UserError as error:
+                self.add_error("criteria", str(error))
+        return data
+
+
+class ExtendForm(forms.Form):
+    images = forms.IntegerField(min_value=1)
+    raters_per_item = forms.IntegerField(label="Raters an item", min_value=1, max_value=MOST_RATERS_AN_ITEM)
+
+
+class JoinForm(forms.Form):
+    name = forms.CharField(
+        label="Your name (optional)",
+        max_length=150,
+        required=False,
+        help_text="Only the researchers see it. Your ratings are exported under a pseudonym.",
+    )

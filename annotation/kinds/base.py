@@ -1,0 +1,62 @@
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any, NotRequired, TypedDict
+
+from django.db.models import QuerySet
+
+from annotation.criteria import Criterion
+from annotation.models import Answer, Contender, Credit, Rater, Study
+
+
+class Screen(TypedDict):
+    """What the rating page asks in one stage."""
+
+    labels: list[str]  # one for each of an item's texts
+    questions: list[Criterion]
+    picture: bool
+    explanation: NotRequired[list[str]]  # stands where the picture would
+
+
+class Kind(ABC):
+    """A kind of study. Assignment, answers, raters and the rating page are the same for all of them."""
+
+    label: str
+    title: str  # all that raters are told of a study's name, which might give a system away
+    introduction: list[str]
+    export_columns: list[str]
+    results_template: str
+
+    @abstractmethod
+    def check(self, study: Study, contenders: Sequence[Contender]) -> None:
+        """Raise UserError unless the design makes sense."""
+
+    def references_needed(self, contenders: Sequence[Contender]) -> int:
+        return int(any(contender.system_id is None for contender in contenders))
+
+    @abstractmethod
+    def plan(
+        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
+    ) -> Iterator[tuple[list[Credit], bool]]:
+        """One image's items, from its contenders' captions and its references: the credits, and whether to ask."""
+
+    @abstractmethod
+    def screens(self, study: Study) -> dict[int, Screen]: ...
+
+    @abstractmethod
+    def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]: ...
+
+    @abstractmethod
+    def results(self, study: Study) -> dict[str, Any]: ...
+
+    def is_flipped(self, rater: Rater, item: int, stage: int) -> bool:
+        return False
+
+    def unflip(self, values: list[int]) -> list[int]:
+        return values
+
+    def follow_up(self, study: Study, item: int) -> None:
+        """Called, with the item locked, whenever the answers that count for it may have changed."""
+        return
+
+    def may_add_items(self, study: Study) -> bool:
+        return False

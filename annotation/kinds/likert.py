@@ -1,0 +1,56 @@
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import QuerySet
+
+from annotation import criteria
+from annotation.kinds.base import Kind, Screen
+from annotation.models import Answer, Contender, Credit, Study, pseudonym
+from annotation.results.likert import likert_results
+from annotation.rows import COMMON_COLUMNS, answer_rows
+from webapp.errors import UserError
+
+
+class Likert(Kind):
+    label = "Likert scales"
+    title = "Rate image captions"
+    introduction = [
+        "You will see a photograph and one caption at a time. Rate the caption on each scale below.",
+        "Photographs come back with other captions. Judge each caption on its own, and each scale on its own.",
+    ]
+    export_columns = ["item", "image", "system", "caption", "rater", "criterion", "score", "shown", *COMMON_COLUMNS]
+    results_template = "annotation/_likert_results.html"
+
+    def check(self, study: Study, contenders: Sequence[Contender]) -> None:
+        criteria.check(study.criteria)
+        if not contenders:
+            raise UserError("Choose at least one system to rate.")
+
+    def plan(
+        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
+    ) -> Iterator[tuple[list[Credit], bool]]:
+        # Captions that look the same to a rater are one item, rated once and credited to each system.
+        alike = defaultdict(list)
+        for caption in captions:
+            alike[study.shown(caption.text)].append(caption)
+        return ((credits, True) for credits in alike.values())
+
+    def screens(self, study: Study) -> dict[int, Screen]:
+        return {1: {"labels": ["Caption"], "questions": study.criteria, "picture": True}}
+
+    def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
+        names = [criterion["name"] for criterion in study.criteria]
+        systems = dict(study.contenders.values_list("pk", "name"))
+        rows = answer_rows(
+            answers.order_by("item_id", "pk", "item__credits__contender_id"),
+            *("item_id", "item__image__key", "item__credits__contender_id", "item__credits__text"),
+            *("rater__number", "values", "item__texts__0"),
+        )
+        for row in rows:
+            start, end = (row[0], row[1], systems[row[2]], row[3], pseudonym(row[4])), row[6:]
+            for rating in zip(names, row[5], strict=True) if row[5] else [("", None)]:
+                yield start + rating + end
+
+    def results(self, study: Study) -> dict[str, Any]:
+        return likert_results(study)

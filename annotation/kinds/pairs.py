@@ -1,0 +1,155 @@
+"""Which of two captions says more and then, where a majority agrees, whether it entails the other."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import combinations
+from typing import Any
+
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models.functions import Coalesce
+
+from annotation.design import draw
+from annotation.kinds.base import Kind, Screen
+from annotation.models import Answer, Contender, Credit, Item, Rater, Slot, Study, pseudonym
+from annotation.results.pairs import pair_results
+from annotation.rows import COMMON_COLUMNS, answer_rows
+from annotation.slots import add_slots, settle
+from annotation.sql import query
+from annotation.votes import CHOICES, FIRST, SECOND, majority
+from webapp.errors import UserError
+
+SECOND_STAGE_BLOCKS = 1_000_000  # above any first-stage block, so that raters finish that stage first
+SCREENS: dict[int, Screen] = {
+    1: {
+        "labels": ["Caption A", "Caption B"],
+        "picture": True,
+        "questions": [
+            {
+                "name": "Which caption says more about this photograph?",
+                "definition": "Count information that is important, specific and true, not words.",
+                "points": ["Caption A says more", "Caption B says more", "Neither: they say about as much"],
+            }
+        ],
+    },
+    2: {
+        "labels": ["Suppose this is true", "Must this be true too?"],
+        "picture": False,
+        "explanation": [
+            "Part two has no photograph. Go only by the two sentences, which are about the same scene.",
+            "If “A brown dog runs on a beach” is true, “A dog is outdoors” must be true. "
+            "“A dog chases a ball” might be true, but need not be.",
+        ],
+        "questions": [
+            {
+                "name": "If the first sentence is true, must the second be true too?",
+                "definition": "Use common sense, but do not guess at things that the first does not say.",
+                "points": ["Yes: it follows from the first", "No: it adds or changes something"],
+            }
+        ],
+    },
+}
+
+
+class Pairs(Kind):
+    label = "Caption pairs"
+    title = "Compare image captions"
+    introduction = [
+        "You will see a photograph and two captions at a time, and say whether one tells you more than the other.",
+        "A shorter second part follows, for the pairs on which most raters agree. It opens as they answer.",
+    ]
+    export_columns = [
+        *("item", "pair", "stage", "image", "first_system", "first", "second_system", "second", "rater", "choice"),
+        *("first_shown", "second_shown", "shown_first", *COMMON_COLUMNS),
+    ]
+    results_template = "annotation/_pair_results.html"
+
+    def check(self, study: Study, contenders: Sequence[Contender]) -> None:
+        if len(contenders) not in (0, 2) or any(contender.system is None for contender in contenders):
+            raise UserError("Choose exactly two systems to compare, or none to compare the references with each other.")
+        if study.criteria:
+            raise UserError("A pair study asks its own two questions, and takes no criteria.")
+
+    def references_needed(self, contenders: Sequence[Contender]) -> int:
+        return 0 if contenders else 2
+
+    def plan(
+        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
+    ) -> Iterator[tuple[list[Credit], bool]]:
+        for pair in combinations(captions or references, 2):
+            first, second = map(copy, pair)
+            second.side = 1
+            # Nobody is paid to compare a caption with itself. The results count such a pair as "neither".
+            yield [first, second], study.shown(first.text) != study.shown(second.text)
+
+    def screens(self, study: Study) -> dict[int, Screen]:
+        return SCREENS
+
+    def is_flipped(self, rater: Rater, item: int, stage: int) -> bool:
+        return stage == 1 and draw(rater.study.seed, "side", rater.number, item) % 2 == 1
+
+    def unflip(self, values: list[int]) -> list[int]:
+        return [{FIRST: SECOND, SECOND: FIRST}.get(value, value) for value in values]
+
+    def follow_up(self, study: Study, item: int) -> None:
+        """The gate: a second-stage item is active exactly while a majority names its premise."""
+        ((is_first_stage, votes, asked),) = query(
+            """SELECT parent_id IS NULL,
+                ARRAY(SELECT "values"[1] FROM annotation_answer WHERE item_id = %(item)s AND status = 'counted'),
+                (SELECT chosen FROM annotation_item WHERE parent_id = %(item)s AND active)
+            FROM annotation_item WHERE id = %(item)s""",
+            item=item,
+        )
+        winner = majority(votes, study.raters_per_item)
+        chosen = winner if winner in (FIRST, SECOND) else None
+        if not is_first_stage or chosen == asked:
+            return
+
+        children = list(Item.objects.filter(parent=item).select_for_update(no_key=True).order_by("pk"))
+        for child in children:
+            child.active = child.chosen == chosen
+            child.save(update_fields=["active"])
+            settle(study, child)
+        if chosen and not any(child.active for child in children):
+            _open_second_stage(study, item, chosen)
+
+    def may_add_items(self, study: Study) -> bool:
+        return Slot.objects.filter(study=study, answer=None, block__lt=SECOND_STAGE_BLOCKS).exists()
+
+    def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
+        def side(number: int, field: str) -> Subquery:
+            return Subquery(Credit.objects.filter(item=OuterRef("pair"), side=number).values(field))
+
+        answers = answers.annotate(pair=Coalesce("item__parent_id", "item_id")).annotate(
+            system_0=side(0, "contender__name"),
+            text_0=side(0, "text"),
+            system_1=side(1, "contender__name"),
+            text_1=side(1, "text"),
+        )
+        rows = answer_rows(
+            answers.order_by("pair", "item_id", "pk"),
+            *("item_id", "pair", "item__chosen", "item__image__key", "system_0", "text_0", "system_1", "text_1"),
+            *("rater__number", "values", "item__texts", "flipped"),
+        )
+        for item, pair, chosen, image, system_0, text_0, system_1, text_1, rater, values, shown, flipped, *end in rows:
+            stage = 2 if chosen else 1
+            sides = [(system_0 or "", text_0), (system_1 or "", text_1)]
+            first, second = reversed(sides) if chosen == SECOND else sides  # in stage two, the premise is first
+            choice = CHOICES[stage][values[0]] if values else ""
+            on_top = "second" if flipped else "first"
+            yield item, pair, stage, image, *first, *second, pseudonym(rater), choice, *shown, on_top, *end
+
+    def results(self, study: Study) -> dict[str, Any]:
+        return pair_results(study)
+
+
+def _open_second_stage(study: Study, parent: int, chosen: int) -> None:
+    ((child,),) = query(
+        """INSERT INTO annotation_item (study_id, image_id, block, texts, mix, active, parent_id, chosen)
+        SELECT study_id, image_id, block + %(later)s, ARRAY[texts[%(chosen)s], texts[3 - %(chosen)s]], '{}', true,
+            id, %(chosen)s
+        FROM annotation_item WHERE id = %(parent)s RETURNING id""",
+        parent=parent,
+        chosen=chosen,
+        later=SECOND_STAGE_BLOCKS,
+    )
+    add_slots([child], study.raters_per_item)

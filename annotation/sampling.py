@@ -1,0 +1,109 @@
+"""Draws a study's images and makes their items."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from copy import copy
+
+from django.db.models import Exists, Max, OuterRef, QuerySet
+
+from annotation.design import IMAGES_A_BLOCK, draw
+from annotation.kinds import kind_of
+from annotation.models import Contender, Credit, Item, Study
+from annotation.slots import add_slots
+from webapp.datasets.models import Image, Output, Reference
+from webapp.errors import UserError
+
+MOST_JUDGEMENTS = 2_000_000
+
+
+def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
+    """Add the next images in the seed's order, so that 100 and then 50 more are the same as 150 at once."""
+    contenders = list(study.contenders.all())
+    eligible = _eligible(study, contenders).values_list("pk", "key")
+    images = dict(sorted(eligible, key=lambda image: draw(study.seed, "image", image[1]))[:count])
+    if len(images) < (1 if or_fewer else count):
+        raise UserError(_too_few(study, contenders, len(images)))
+    check_size(study.item_count + len(images) * max(len(contenders), 1), study.raters_per_item)
+
+    last_block = study.items.filter(parent=None).aggregate(last=Max("block"))["last"]
+    first_block = 0 if last_block is None else last_block + 1
+    captions, references = _captions(study, contenders, images)
+    planned = []
+    for position, image in enumerate(images):
+        for credits, asked in kind_of(study).plan(study, captions[image], references[image]):
+            item = Item(study=study, image_id=image, block=first_block + position // IMAGES_A_BLOCK, active=asked)
+            item.texts = list({credit.side: study.shown(credit.text) for credit in credits}.values())
+            item.mix = [credit.contender_id for credit in credits if credit.contender_id]
+            planned.append((item, credits))
+    # Ids follow this order, which depends on what raters see and not on who wrote it.
+    planned.sort(key=lambda plan: (plan[0].block, draw(study.seed, images[plan[0].image_id], sorted(plan[0].texts))))
+    study.image_count += len(images)
+    study.item_count += sum(item.active for item, _ in planned)
+    check_size(study.item_count, study.raters_per_item)
+
+    items = Item.objects.bulk_create([item for item, _ in planned], batch_size=5000)
+    for item, credits in planned:
+        for credit in credits:
+            credit.item = item
+    Credit.objects.bulk_create([credit for _, credits in planned for credit in credits], batch_size=5000)
+    add_slots([item.pk for item in items], study.raters_per_item)
+    Image.objects.filter(pk__in=images, judged=False).update(judged=True)
+    study.save(update_fields=["image_count", "item_count"])
+
+
+def check_size(items: int, raters: int) -> None:
+    if items * raters > MOST_JUDGEMENTS:
+        raise UserError(f"That is {items * raters:,} judgements, and a study holds at most {MOST_JUDGEMENTS:,}.")
+
+
+def _in_split(study: Study) -> QuerySet[Image]:
+    return study.dataset.images.filter(split=study.split) if study.split else study.dataset.images.all()
+
+
+def _eligible(study: Study, contenders: Sequence[Contender]) -> QuerySet[Image]:
+    images = _in_split(study).exclude(picture="").exclude(Exists(study.items.filter(image=OuterRef("pk"))))
+    for contender in contenders:
+        if contender.system_id:
+            images = images.filter(outputs__system=contender.system_id)
+    if needed := kind_of(study).references_needed(contenders):
+        images = images.filter(references__position=needed - 1)
+    return images
+
+
+def _too_few(study: Study, contenders: Sequence[Contender], available: int) -> str:
+    where = f"split {study.split!r}" if study.split else "the dataset"
+    pictured = _in_split(study).exclude(picture="")
+    if not pictured.exists():
+        return f"No image in {where} has a picture for raters to see. Import the image files first."
+    covered = [
+        f"{contender.name} covers {pictured.filter(outputs__system=contender.system_id).count():,}"
+        for contender in contenders
+        if contender.system_id
+    ]
+    more = " more" if study.image_count else ""
+    facts = "; ".join([f"{pictured.count():,} have a picture", *covered])
+    return (
+        f"Only {available:,}{more} images in {where} have a picture and every caption that the study needs ({facts})."
+    )
+
+
+def _captions(
+    study: Study, contenders: Sequence[Contender], images: dict[int, str]
+) -> tuple[dict[int, list[Credit]], dict[int, list[Credit]]]:
+    """By image: each contender's caption, and the references."""
+    captions: dict[int, list[Credit]] = defaultdict(list)
+    references: dict[int, list[Credit]] = defaultdict(list)
+    if kind_of(study).references_needed(contenders):
+        for pk, image, text in Reference.objects.filter(image__in=images).values_list("pk", "image", "text"):
+            references[image].append(Credit(reference_id=pk, text=text))
+    for contender in contenders:
+        if contender.system_id:
+            outputs = Output.objects.filter(system=contender.system_id, image__in=images)
+            for pk, image, text in outputs.values_list("pk", "image", "text"):
+                captions[image].append(Credit(contender=contender, output_id=pk, text=text))
+        else:
+            for image, key in images.items():
+                chosen = copy(references[image][draw(study.seed, "reference", key) % len(references[image])])
+                chosen.contender = contender
+                captions[image].append(chosen)
+    return captions, references

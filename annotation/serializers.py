@@ -1,0 +1,84 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from annotation.models import Study
+from annotation.presets import PRESETS
+from annotation.raters import invitation_links
+from annotation.results.progress import progress
+from annotation.studies import LARGEST_SEED, MOST_RATERS_AN_ITEM, MOVES
+from webapp.datasets.models import Dataset, System
+
+
+class Strict(serializers.Serializer[Any]):
+    """Refuses unknown fields: a mistyped setting would otherwise run a different study from the one meant."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        values = super().to_internal_value(data)
+        if unknown := set(data) - set(self.fields):
+            known = ", ".join(self.fields)
+            raise serializers.ValidationError({name: [f"Unknown field. The fields are {known}."] for name in unknown})
+        return values
+
+
+class CriterionSerializer(Strict):
+    name = serializers.CharField(max_length=40)
+    definition = serializers.CharField(max_length=1000, allow_blank=True, default="")
+    points = serializers.ListField(
+        child=serializers.CharField(max_length=500, allow_blank=True),
+        help_text="A description of each scale point, lowest first. Their number is the scale's length.",
+    )
+
+
+class StudySerializer(serializers.ModelSerializer[Study]):
+    systems = serializers.SlugRelatedField[Any](source="contenders", slug_field="name", many=True, read_only=True)
+    images = serializers.IntegerField(source="image_count")
+    items = serializers.IntegerField(source="item_count")
+    criteria = CriterionSerializer(many=True)
+    progress = serializers.SerializerMethodField(help_text="Judgements `done` and `wanted`.")
+    invitation_links = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Study
+        fields = [
+            *("id", "name", "kind", "state", "dataset", "split", "systems", "images", "items", "raters_per_item"),
+            *("seed", "criteria", "instructions", "uniform_style", "progress", "invitation_links", "created_at"),
+        ]
+
+    def get_progress(self, study: Study) -> dict[str, int]:
+        return progress([study])[study.pk]
+
+    def get_invitation_links(self, study: Study) -> list[str]:
+        return list(invitation_links(study).values())
+
+
+class SizeSerializer(Strict):
+    images = serializers.IntegerField(min_value=1, required=False)
+    raters_per_item = serializers.IntegerField(min_value=1, max_value=MOST_RATERS_AN_ITEM, required=False)
+
+
+class NewStudySerializer(SizeSerializer):
+    """Whatever is left out comes from the preset."""
+
+    name = serializers.CharField(max_length=100)
+    dataset = serializers.PrimaryKeyRelatedField(queryset=Dataset.objects.all())
+    preset = serializers.ChoiceField(list(PRESETS), default="paper1")
+    systems = serializers.PrimaryKeyRelatedField(queryset=System.objects.all(), many=True, required=False)
+    with_reference = serializers.BooleanField(default=False, help_text="Rate one reference an image as a system.")
+    split = serializers.CharField(
+        max_length=50, allow_blank=True, required=False, help_text="Default: `test` if there is one. Empty for all."
+    )
+    seed = serializers.IntegerField(min_value=0, max_value=LARGEST_SEED, default=0)
+    criteria = CriterionSerializer(many=True, required=False)
+    instructions = serializers.CharField(max_length=10_000, allow_blank=True, default="")
+    uniform_style = serializers.BooleanField(default=True)
+
+
+class StateSerializer(Strict):
+    state = serializers.ChoiceField(list(MOVES))
+
+
+class ExportSerializer(serializers.Serializer[Any]):
+    format = serializers.ChoiceField(["csv", "json", "jsonl", "xlsx"], default="json")
+    all = serializers.BooleanField(default=False, help_text="Add the answers that do not count; see `status`.")
+    bom = serializers.BooleanField(default=False, help_text="Start a CSV with the mark that Excel needs for UTF-8.")

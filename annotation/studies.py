@@ -1,0 +1,121 @@
+"""What a researcher does to a study."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.db.models import Q
+
+from annotation.criteria import Criterion
+from annotation.kinds import kind_of
+from annotation.locks import changing
+from annotation.models import Answer, Contender, Item, Study
+from annotation.presets import PRESETS
+from annotation.raters import invite, resettle
+from annotation.sampling import add_images, check_size
+from annotation.slots import add_slots
+from annotation.sql import query
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset, Image, System
+from webapp.errors import UserError
+
+MOST_RATERS_AN_ITEM = 50
+LARGEST_SEED = 2**31 - 1
+# For each state, those from which a study can move to it.
+MOVES: dict[str, list[str]] = {
+    Study.State.OPEN: [Study.State.DRAFT, Study.State.PAUSED, Study.State.CLOSED],
+    Study.State.PAUSED: [Study.State.OPEN],
+    Study.State.CLOSED: [Study.State.OPEN, Study.State.PAUSED],
+}
+
+
+@transaction.atomic
+def create_study(
+    *,
+    dataset: Dataset,
+    name: str,
+    user: User | None,
+    preset: str = "paper1",
+    systems: Sequence[System] = (),
+    with_reference: bool = False,
+    split: str | None = None,
+    images: int | None = None,
+    raters_per_item: int | None = None,
+    seed: int = 0,
+    criteria: list[Criterion] | None = None,
+    instructions: str = "",
+    uniform_style: bool = True,
+) -> Study:
+    """Make a draft with all its items. What is not given comes from the preset."""
+    defaults = PRESETS[preset]
+    study = Study.objects.create(
+        dataset=dataset,
+        name=name,
+        kind=defaults.kind,
+        split=default_split(dataset) if split is None else split,
+        raters_per_item=raters_per_item or defaults.raters_per_item,
+        seed=seed,
+        criteria=defaults.criteria if criteria is None else criteria,
+        instructions=instructions,
+        uniform_style=uniform_style,
+        created_by=user,
+    )
+    if study.split and not dataset.images.filter(split=study.split).exists():
+        raise UserError(f"{dataset} has no split {study.split!r}.")
+    if strangers := [system for system in systems if system.dataset_id != dataset.pk]:
+        raise UserError(f"The system {strangers[0]} belongs to another dataset.")
+
+    contenders = [Contender(study=study, name=system.name, system=system) for system in dict.fromkeys(systems)]
+    if with_reference:
+        if any(contender.name == dataset.reference_label for contender in contenders):
+            raise UserError(f"A system is called {dataset.reference_label!r}, as the reference would be. Choose one.")
+        contenders.append(Contender(study=study, name=dataset.reference_label))
+    kind_of(study).check(study, contenders)
+    Contender.objects.bulk_create(contenders)
+    add_images(study, images or defaults.images, or_fewer=images is None)
+    invite(study)
+    return study
+
+
+def default_split(dataset: Dataset) -> str:
+    return "test" if dataset.images.filter(split="test").exists() else ""
+
+
+def set_state(study: Study, state: str) -> None:
+    with changing(study):
+        if study.state != state and study.state not in MOVES.get(state, []):
+            raise UserError(f"This study is {study.state}, and cannot become {state}.")
+        study.state = state
+        study.save(update_fields=["state"])
+
+
+def extend(study: Study, *, images: int | None = None, raters_per_item: int | None = None) -> None:
+    """Raise the number of images, or of raters an item, to these totals."""
+    with changing(study):
+        more_images = (images or study.image_count) - study.image_count
+        more_raters = (raters_per_item or study.raters_per_item) - study.raters_per_item
+        if more_images < 0 or more_raters < 0:
+            raise UserError("A study can only grow. To stop early, close it.")
+        if study.state == Study.State.CLOSED:
+            raise UserError("Reopen the study before you extend it.")
+        if more_raters:
+            study.raters_per_item += more_raters
+            check_size(study.item_count, study.raters_per_item)
+            study.save(update_fields=["raters_per_item"])
+            add_slots(list(study.items.values_list("pk", flat=True)), more_raters)
+            # Late answers can now count, and a majority may no longer be one.
+            uncounted = Q(answers__status__in=[Answer.Status.LATE, Answer.Status.FLAGGED])
+            resettle(study, study.items.filter(uncounted | Q(children__active=True)))
+        if more_images:
+            add_images(study, more_images)
+
+
+def delete_study(study: Study, typed_name: str) -> None:
+    with changing(study):
+        if study.answers.exists() and typed_name.strip() != study.name:
+            raise UserError("This study has answers. Type its name exactly to delete them with it.")
+        images = list(study.items.values_list("image", flat=True).distinct())
+        # Django would load every row before deleting it.
+        for table in ("slot", "answer"):
+            query(f"DELETE FROM annotation_{table} WHERE study_id = %(study)s", study=study.pk)
+        study.delete()
+        Image.objects.filter(pk__in=images).exclude(pk__in=Item.objects.values("image")).update(judged=False)

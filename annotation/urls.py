@@ -1,0 +1,31 @@
+from django.urls import include, path
+
+from annotation.views import raters, rating, studies
+
+researcher_pages = [
+    path("studies/", studies.study_list, name="list"),
+    path("datasets/<int:dataset_id>/studies/", studies.study_list, name="of-dataset"),
+    path("studies/new/", studies.new, name="new"),
+    path("studies/<int:study_id>/", studies.results, name="results"),
+    path("studies/<int:study_id>/state/", studies.move, name="move"),
+    path("studies/<int:study_id>/predict/", studies.predict, name="predict"),
+    path("studies/<int:study_id>/preview/", rating.preview, name="preview"),
+    path("studies/<int:study_id>/setup/", studies.setup, name="setup"),
+    path("studies/<int:study_id>/delete/", studies.delete, name="delete"),
+    path("studies/<int:study_id>/raters/", raters.rater_list, name="raters"),
+    path("studies/<int:study_id>/raters/<int:rater_id>/exclude/", raters.exclude, name="exclude"),
+    path("studies/<int:study_id>/invitations/", raters.invite, name="invite"),
+    path("studies/<int:study_id>/invitations/<int:invitation_id>/revoke/", raters.revoke, name="revoke"),
+]
+rater_pages = [
+    path("rate/<int:study_id>/sync/", rating.exchange, name="sync"),
+    path("rate/<int:study_id>/pictures/<slug:ticket>/", rating.picture, name="picture"),
+    path("rate/<int:study_id>/", rating.page, name="page"),
+    path("rate/", rating.my_studies, name="studies"),
+    path("join/<slug:secret>/", rating.join, name="join"),
+    path("return/<int:rater_id>/<slug:secret>/", rating.come_back, name="return"),
+]
+urlpatterns = [
+    path("", include((rater_pages, "rating"))),
+    path("", include((researcher_pages, "studies"))),
+]
