@@ -13,6 +13,8 @@ COMMANDS = {
     "worker": "Start workers alone",
     "import": "Import references, split lists and images into a dataset",
     "import-outputs": "Import one system's captions",
+    "import-scores": "Import per-caption scores as a named metric",
+    "leaderboard": "Score a split and print its leaderboard",
     "export": "Write a dataset or a system as COCO JSON",
     "graph": "Build the inference graph of some captions (no database)",
     "make-graphs": "Make the inference graphs of a dataset",

@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "webapp.jobs",
     "webapp.datasets",
     "evaluation.graphs",
+    "evaluation.scores",
     "annotation",
     "django.contrib.auth",
     "django.contrib.contenttypes",

@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("webapp.jobs.urls")),
     path("", include("webapp.datasets.urls")),
     path("", include("evaluation.graphs.urls")),
+    path("", include("evaluation.scores.urls")),
     path("api/", include("webapp.api.urls")),
 ]
 handler403 = views.forbidden

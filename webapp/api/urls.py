@@ -13,4 +13,5 @@ urlpatterns = [
     path("", include("annotation.api")),
     path("", include("webapp.datasets.api")),
     path("", include("evaluation.graphs.api")),
+    path("", include("evaluation.scores.api")),
 ]

@@ -1,0 +1,31 @@
+"""The metrics of a dataset: the registry's, and those imported into it."""
+
+from collections.abc import Iterable
+
+from evaluation.metrics import METRICS, Column, Metric, find_metrics
+from evaluation.scores.models import ImportedMetric
+from webapp.datasets.models import Dataset
+
+IMPORTED = "imported:"
+
+
+def list_metrics(dataset: Dataset) -> dict[str, Metric]:
+    return METRICS | {metric.name: metric for metric in map(describe_imported, dataset.imported_metrics.all())}
+
+
+def describe_imported(imported: ImportedMetric) -> Metric:
+    about = imported.description or "Imported scores, averaged over the captions."
+    column = Column(imported.name, about, scale=1, digits=imported.digits, higher_is_better=imported.higher_is_better)
+    return Metric(f"{IMPORTED}{imported.pk}", imported.name, "", (column,), version=imported.revision, quick=True)
+
+
+def imported_id(metric: Metric) -> int | None:
+    return int(metric.name.removeprefix(IMPORTED)) if metric.name.startswith(IMPORTED) else None
+
+
+def choose_metrics(dataset: Dataset, names: Iterable[str]) -> list[Metric]:
+    """The metrics of these names or, given none, the quick ones."""
+    known = list_metrics(dataset)
+    imported = {key: m for m in known.values() if imported_id(m) for key in (m.name, m.title.casefold())}
+    chosen = [imported.get(name.casefold()) or find_metrics([name])[0] for name in names]
+    return list(dict.fromkeys(chosen)) or [metric for metric in known.values() if metric.quick]

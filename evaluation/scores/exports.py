@@ -1,0 +1,145 @@
+"""Writes a table as LaTeX, Markdown or CSV."""
+
+import re
+import unicodedata
+from typing import Any
+
+from django.http import StreamingHttpResponse
+
+from evaluation.metrics import Column
+from evaluation.scores.display import format_range
+from evaluation.scores.layouts import PHASES, Grid
+from evaluation.scores.leaderboard import Cell
+from webapp.tables import download, table_response
+
+FORMATS = {"latex": "LaTeX", "markdown": "Markdown", "csv": "CSV"}
+
+# Braces keep a name that starts with [ or * from being read as an argument of the \\ before it.
+_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
+_LATEX |= {
+    mark: f"\\text{name}{{}}"
+    for mark, name in zip(
+        "\\~^<>|`", ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar", "asciigrave"], strict=True
+    )
+}
+_LATEX |= {mark: f"$\\{name}$" for mark, name in zip("≤≥≈→", ("leq", "geq", "approx", "rightarrow"), strict=True)}
+# pdfLaTeX has Greek only in mathematics, and names of systems are full of it.
+_LATEX |= {
+    letter: f"$\\{unicodedata.name(letter).split()[-1].replace('LAMDA', 'LAMBDA').lower()}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψω"
+}
+_LATEX |= {letter: _LATEX[letter.lower()][:2] + _LATEX[letter.lower()][2:].title() for letter in "ΓΔΘΛΞΠΣΦΨΩ"}
+
+
+def export_table(grid: Grid, name: str, file_format: str) -> StreamingHttpResponse:
+    if file_format == "latex":
+        return download(f"{name}.tex", "application/x-tex; charset=utf-8", [to_latex(grid).encode()])
+    if file_format == "markdown":
+        return download(f"{name}.md", "text/markdown; charset=utf-8", [to_markdown(grid).encode()])
+    return table_response(name, "csv", *to_rows(grid))
+
+
+def escape_latex(text: str) -> str:
+    escaped = "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()))
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # TeX joins these pairs into other marks.
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(text.split()))
+
+
+def to_latex(grid: Grid) -> str:
+    def row(*cells: str) -> str:
+        return f"    {' & '.join(cells)} \\\\"
+
+    body = ["    \\toprule"]
+    if grid.phases:
+        span = len(grid.columns) // len(grid.phases)
+        body.append(row("", *(f"\\multicolumn{{{span}}}{{c}}{{{PHASES[phase]}}}" for phase in grid.phases)))
+        rules = (f"\\cmidrule(lr){{{2 + n * span}-{1 + (n + 1) * span}}}" for n in range(len(grid.phases)))
+        body.append(f"    {' '.join(rules)}")
+    body += [row("", *map(escape_latex, grid.headings)), "    \\midrule"]
+    for line in grid.lines:
+        body += ["    \\midrule"] * line.apart
+        body.append(row(escape_latex(line.name), *map(_latex_score, grid.columns, line.cells)))
+        ranges = [_interval(c, cell, "--") for c, cell in zip(grid.columns, line.cells, strict=True)]
+        if grid.intervals and any(ranges):
+            body[-1] += "[-2pt]"
+            body.append(row("", *(text and f"{{\\tiny {_latex_minus(text)}}}" for text in ranges)) + "[2pt]")
+    return "\n".join(
+        [
+            "% Needs \\usepackage{booktabs,graphicx}.",
+            *(f"% {' '.join(signature.split())}" for signature in grid.signatures),
+            "\\begin{table*}",
+            "  \\centering",
+            "  \\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%",
+            f"  \\begin{{tabular}}{{l{'r' * len(grid.columns)}@{{\\quad}}}}",
+            *body,
+            "    \\bottomrule",
+            "  \\end{tabular}}",
+            f"  \\caption{{{escape_latex(' '.join(grid.caption))}}}",
+            "\\end{table*}\n",
+        ]
+    )
+
+
+def _latex_score(column: Column, cell: Cell | None) -> str:
+    if cell is None:
+        return "--"
+    text = _latex_minus(column.format(cell.score))
+    arrow = ("", "\\rlap{$^\\uparrow$}", "\\rlap{$^\\downarrow$}")[cell.verdict]
+    return (f"\\textbf{{{text}}}" if cell.best else text) + arrow
+
+
+def _latex_minus(text: str) -> str:
+    return re.sub(r"(^| )-", r"\1$-$", text)
+
+
+def to_markdown(grid: Grid) -> str:
+    rows = [["System", *map(escape_markdown, _flat_headings(grid))]]
+    for line in grid.lines:
+        scores = (_markdown_score(*pair, grid.intervals) for pair in zip(grid.columns, line.cells, strict=True))
+        rows.append([escape_markdown(line.name), *scores])
+    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
+    rows.insert(1, [":".ljust(first, "-"), *(":".rjust(width, "-") for width in widths)])
+    table = [f"| {' | '.join([name.ljust(first), *map(str.rjust, cells, widths)])} |" for name, *cells in rows]
+    signatures = [f"    {' '.join(signature.split())}" for signature in grid.signatures]
+    return "\n".join([*table, "", "Scores on " + escape_markdown(" ".join(grid.caption)), "", *signatures, ""])
+
+
+def _markdown_score(column: Column, cell: Cell | None, intervals: bool) -> str:
+    if cell is None:
+        return "–"
+    text = column.format(cell.score)
+    text = (f"**{text}**" if cell.best else text) + ("", "↑", "↓")[cell.verdict]
+    return f"{text} ({interval})" if intervals and (interval := _interval(column, cell)) else text
+
+
+def to_rows(grid: Grid) -> tuple[list[str], list[list[Any]]]:
+    """Numbers on the table's scale. An unranked system has its coverage and no scores, so no sort can rank it."""
+    parts = ("", " low", " high", " p (Holm)") if grid.intervals else ("",)
+    header = ["System", "Images", *(f"{heading}{part}" for heading in _flat_headings(grid) for part in parts)]
+    rows: list[list[Any]] = []
+    for line in grid.lines:
+        numbers = (_numbers(column, cell)[: len(parts)] for column, cell in zip(grid.columns, line.cells, strict=True))
+        rows.append([line.name, grid.images, *(number for cell in numbers for number in cell)])
+    return header, rows + [[name, images, *[None] * (len(header) - 2)] for name, images in grid.unranked.items()]
+
+
+def _numbers(column: Column, cell: Cell | None) -> list[float | None]:
+    if cell is None:
+        return [None] * 4
+    scaled = [None if value is None else value * column.scale for value in (cell.score, cell.low, cell.high)]
+    p = cell.against_baseline.p_holm if cell.against_baseline else None
+    return [None if value is None else round(value, column.digits + 5) for value in (*scaled, p)]
+
+
+def _flat_headings(grid: Grid) -> list[str]:
+    if not grid.phases:
+        return grid.headings
+    span = len(grid.headings) // len(grid.phases)
+    return [f"{grid.phases[index // span]} {heading}" for index, heading in enumerate(grid.headings)]
+
+
+def _interval(column: Column, cell: Cell | None, dash: str = "–") -> str:
+    return format_range(column, cell.low, cell.high, dash) if cell else ""

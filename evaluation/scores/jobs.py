@@ -1,0 +1,134 @@
+"""Scoring and the import of scores as jobs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.http import urlencode
+
+from evaluation.metrics import Metric, Options
+from evaluation.scores import boards
+from evaluation.scores.catalog import choose_metrics, describe_imported, list_metrics
+from evaluation.scores.imported import check_metric_name, import_scores
+from evaluation.scores.leaderboard import Choice, build_leaderboard
+from evaluation.scores.scoring import score_split
+from webapp.accounts.models import User
+from webapp.datasets.formats.values import count
+from webapp.datasets.models import Dataset, System
+from webapp.datasets.uploads import open_uploads
+from webapp.errors import UserError
+from webapp.jobs.actions import start_job
+from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.jobs.models import Job
+
+SCORE, SCORE_WITH_MODELS, IMPORT = "score", "score-with-models", "import-scores"
+IMPORT_OPTIONS = ("system", "description", "lower_is_better", "replace", "image_column", "score_column")
+
+
+def describe_scoring(dataset: Dataset, given: Mapping[str, Any]) -> list[tuple[str, str, Message]]:
+    """A job's kind, title and settings for each queue that the metrics need, from a request or a command line."""
+    board = boards.open_board(dataset, given["split"])
+    groups: dict[str, list[Metric]] = {}
+    for metric in choose_metrics(dataset, given["metrics"]):
+        groups.setdefault(SCORE_WITH_MODELS if metric.needs_gpu_queue else SCORE, []).append(metric)
+    options = {name: given[name] for name in ("download_spice", "spice_folder") if given.get(name)}
+    settings = {"dataset": dataset.pk, "split": board.split, "held_out": given["held_out"], "options": options}
+    return [
+        (
+            kind,
+            f"Score {board.title}: {', '.join(m.title for m in metrics) if given['metrics'] else 'quick metrics'}",
+            settings | {"metrics": [metric.name for metric in metrics]},
+        )
+        for kind, metrics in groups.items()
+    ]
+
+
+def request_scoring(dataset: Dataset, given: Mapping[str, Any], user: User | None) -> list[Job]:
+    waiting = Job.objects.filter(state=Job.State.QUEUED)
+    return [
+        waiting.filter(kind=kind, settings=settings).first() or start_job(kind, title, settings, user)
+        for kind, title, settings in describe_scoring(dataset, given)
+    ]
+
+
+def score_after_import(
+    user: User | None, dataset: Dataset | None = None, system: System | None = None, **_: Any
+) -> None:
+    """Always a new job: one that is waiting now might start before the import commits."""
+    dataset = system.dataset if system else dataset
+    if dataset and dataset.systems.exists():
+        start_job(SCORE, f"Score {dataset.name}: quick metrics", {"dataset": dataset.pk}, user)
+
+
+def active_jobs(dataset: Dataset, kinds: Sequence[str] = (SCORE, SCORE_WITH_MODELS, IMPORT)) -> QuerySet[Job]:
+    active = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).defer("log").order_by("pk")
+    return active.filter(kind__in=kinds, settings__dataset=dataset.pk)
+
+
+@job_kind(SCORE)
+@job_kind(SCORE_WITH_MODELS, "gpu")
+def run_scoring(run: Run) -> Message:
+    dataset = _find_dataset(run)
+    if "metrics" not in run.settings:
+        return _score(run, dataset, boards.captioned_splits(dataset), choose_metrics(dataset, []))
+    metrics = [metric for name, metric in list_metrics(dataset).items() if name in run.settings["metrics"]]
+    given = run.settings["options"]
+    folder = Path(given["spice_folder"]) if given.get("spice_folder") else None
+    options = Options(spice_folder=folder, download_spice=given.get("download_spice", False))
+    held_out = run.settings["held_out"]
+    return _score(run, dataset, [run.settings["split"]], metrics, [held_out], retry=True, options=options)
+
+
+def describe_scores_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:
+    name = check_metric_name(name)
+    options = {option: given[option] for option in IMPORT_OPTIONS if given.get(option)}
+    return IMPORT, f"Import {name} into {dataset.name}", {"dataset": dataset.pk, "name": name, "options": options}
+
+
+@job_kind(IMPORT)
+def run_scores_import(run: Run) -> Message:
+    dataset = _find_dataset(run)
+    with open_uploads(run.settings.get("uploads", [])) as uploads:
+        [file] = run.settings.get("paths", uploads)
+        report = import_scores(dataset, run.settings["name"], file, atomic=run.transaction, **run.settings["options"])
+    result = _score(run, dataset, boards.captioned_splits(dataset), [describe_imported(report.metric)])
+    return result | {"summary": report.summary, "notes": report.notes, "metric": report.metric.pk}
+
+
+def _find_dataset(run: Run) -> Dataset:
+    if dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first():
+        return dataset
+    raise UserError("The dataset has been deleted.")
+
+
+def _score(
+    run: Run,
+    dataset: Dataset,
+    splits: Sequence[str],
+    metrics: Sequence[Metric],
+    held_out: Sequence[bool] = (False, True),
+    **options: Any,
+) -> Message:
+    stored, failures = 0, {}
+    for number, split in enumerate(splits):
+
+        def progress(note: str, done: float, number: int = number) -> None:
+            run.progress(number + done, len(splits), note)
+
+        tally = score_split(dataset, split, metrics, held_out, progress=progress, atomic=run.transaction, **options)
+        stored, failures = stored + tally.stored, failures | tally.failures
+        # So that the first visitor does not wait for the resampling.
+        progress("Intervals and tests", 1)
+        dataset.refresh_from_db()
+        build_leaderboard(dataset, Choice(split, held_out=all(held_out)))
+
+    if failures and len(failures) == len(metrics) and not stored:
+        raise UserError(" ".join(failures.values()))
+    where = {"split": splits[0]} | ({"held_out": "true"} if all(held_out) else {}) if splits else {}
+    return {
+        "summary": f"Stored {count(stored, 'score')}." if stored else "Every score was already up to date.",
+        "notes": [f"{title} was not computed. {reason}" for title, reason in failures.items()],
+        "url": f"{reverse('scores:leaderboard', args=[dataset.pk])}?{urlencode(where)}",
+    }

@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evaluation.scores.jobs import describe_scores_import
+from webapp.datasets.management.shared import add_column_arguments, find_dataset, locate, print_result
+from webapp.jobs.foreground import run_in_foreground
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Import per-caption scores as a named metric: a table with the columns image, system and score."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("dataset", help="the dataset's name")
+        parser.add_argument("metric", help="the metric's name")
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--system", help="whose captions were scored, if the file does not say")
+        parser.add_argument("--description", help="what gave the scores")
+        parser.add_argument("--lower-is-better", action="store_true")
+        parser.add_argument("--replace", action="store_true", help="make these the only scores of their systems")
+        add_column_arguments(parser, ("image", "score"))
+
+    def handle(self, *args: Any, dataset: str, metric: str, file: Path, **options: Any) -> None:
+        kind, title, settings = describe_scores_import(find_dataset(dataset), metric, options)
+        print_result(self, run_in_foreground(kind, title, settings | {"paths": locate([file])}))

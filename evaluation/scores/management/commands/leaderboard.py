@@ -1,0 +1,49 @@
+import json
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evaluation.scores import queries
+from evaluation.scores.documents import describe_leaderboard
+from evaluation.scores.exports import FORMATS, export_table
+from evaluation.scores.jobs import describe_scoring
+from evaluation.scores.layouts import LAYOUTS, arrange
+from webapp.datasets.management.shared import find_dataset
+from webapp.jobs.foreground import run_in_foreground
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Compute the scores that a split lacks, and print its leaderboard."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("dataset", help="the dataset's name")
+        add("--split", help="by default test")
+        add("--metrics", default="", metavar="A,B", help="compute these as well as the quick ones")
+        add("--format", choices=[*FORMATS, "json"], default="markdown")
+        add("--layout", choices=LAYOUTS, default="", help="the columns of that paper's Table 1")
+        add("--system", action="append", default=[], help="rank only this system; may be repeated")
+        add("--baseline", default="", metavar="SYSTEM", help="or none; by default the oldest")
+        add("--held-out", action="store_true", help="add a reference as a row, and score against the others")
+        add("--shared", action="store_true", help="rank all the systems, on the images that they share")
+        add("--sort", default="", metavar="COLUMN")
+        add("--reverse", action="store_true")
+        add("--download-spice", action="store_true", help="let SPICE download Stanford CoreNLP (384 MB)")
+        add("--spice-folder", type=lambda name: str(Path(name).absolute()), help="a folder that holds CoreNLP 3.6.0")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        dataset = find_dataset(options["dataset"])
+        named = [name for name in options["metrics"].split(",") if name.strip()]
+        for metrics in [[], named] if named else [[]]:
+            for job in describe_scoring(dataset, options | {"metrics": metrics}):
+                for note in run_in_foreground(*job).result["notes"]:
+                    self.stderr.write(note, style_func=str)
+        dataset.refresh_from_db()
+        leaderboard = queries.rank(dataset, options)
+        if options["format"] == "json":
+            self.stdout.write(json.dumps(describe_leaderboard(leaderboard)))
+        else:
+            table = export_table(arrange(leaderboard, options["layout"]), "leaderboard", options["format"])
+            self.stdout.write(table.getvalue().decode())

@@ -1,0 +1,67 @@
+"""Scores of single captions: for one image's page, and all of a split's as a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+
+from evaluation.metrics import Column
+from evaluation.scores import boards
+from evaluation.scores.layouts import MINOR_COLUMNS
+from evaluation.scores.models import Board
+from evaluation.scores.store import Store
+from webapp.datasets.models import Image
+
+
+def score_image(image: Image) -> tuple[list[Column], dict[str, dict[str, float]]]:
+    """The columns that hold a current score for this image and, by system and column, the scores."""
+    if not Board.objects.filter(dataset=image.dataset, split=image.split).exists():
+        return [], {}
+    board = boards.open_board(image.dataset, image.split)
+    if image.pk not in board.images:
+        return [], {}
+    store, position = Store(board), int(board.images.searchsorted(image.pk))
+    entries = [entry for entry in boards.list_entries(board) if entry.system and entry.covered[position]]
+    stored = {metric: store.scored(metric, entries) for metric in store.metrics.values() if not metric.set_level}
+    statistics = store.load_image(position, [score for found in stored.values() for score in found.values()])
+
+    scores: dict[str, dict[str, float]] = {entry.name: {} for entry in sorted(entries, key=lambda entry: entry.name)}
+    for metric, found in stored.items():
+        for entry, score in found.items():
+            if score.pk in statistics and not np.isnan(statistics[score.pk]).any():
+                scores[entry.name] |= metric.scores(statistics[score.pk])
+    return [c for metric in stored for c in metric.columns if any(c.name in row for row in scores.values())], scores
+
+
+def render_panel(request: HttpRequest, image: Image) -> str:
+    columns, scores = score_image(image)
+    columns = [column for column in columns if not MINOR_COLUMNS.fullmatch(column.name)]
+    if not columns:
+        return ""
+    rows = {name: [c.format(row[c.name]) if c.name in row else "–" for c in columns] for name, row in scores.items()}
+    context = {"image": image, "columns": columns, "rows": list(rows.items())}
+    return render_to_string("evaluation/scores/_panel.html", context)
+
+
+def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
+    """A row for each caption, on pycocoevalcap's scale. A score that is missing or stale is left empty."""
+    entries = [entry for entry in boards.list_entries(store.board) if entry.system or store.held_out]
+    metrics = [metric for metric in store.metrics.values() if not metric.set_level and store.scored(metric, entries)]
+    names = [column.name for metric in metrics for column in metric.columns]
+    keys = boards.load_keys(store.board)
+
+    def rows() -> Iterator[list[Any]]:
+        for entry in entries:
+            values = {}
+            for metric in metrics:
+                for statistics in store.load_statistics(store.scored(metric, [entry])).values():
+                    values |= metric.per_image(statistics)
+            table = np.array([values.get(name, np.full(len(keys), np.nan)) for name in names]).reshape(-1, len(keys))
+            captions = boards.load_captions(store.board, entry.system)
+            for (pk, key), row in zip(keys.items(), np.where(np.isnan(table), None, table).T.tolist(), strict=True):  # type: ignore[call-overload]
+                if pk in captions:
+                    yield [key, entry.name, captions[pk], *row]
+
+    return ["image", "system", "caption", *names], rows()

@@ -1,0 +1,195 @@
+"""The leaderboard, the comparison and the figure."""
+
+from contextlib import suppress
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.safestring import mark_safe
+from django.views.decorators.http import require_POST, require_safe
+
+from evaluation.graphs.actions import SYSTEM_ENTAILMENT
+from evaluation.metrics import Column
+from evaluation.scores import boards, charts, display, figure, jobs, queries
+from evaluation.scores.comparison import RELATIONS, Comparison, Example, Examples
+from evaluation.scores.exports import FORMATS
+from evaluation.scores.forms import ScoresForm
+from evaluation.scores.imported import delete_metric
+from evaluation.scores.layouts import LAYOUTS, MINOR_COLUMNS, choose_columns
+from evaluation.scores.models import ImportedMetric
+from evaluation.scores.summaries import METHOD, RESAMPLES
+from webapp.accounts.access import current_user
+from webapp.datasets.jobs import start_import
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+
+EXAMPLES_A_PAGE = 20
+
+
+@require_safe
+def leaderboard(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset, query = get_object_or_404(Dataset, pk=dataset_id), queries.PageQuery.read(request.GET)
+    ranking = queries.rank(dataset, query)
+    columns = choose_columns(ranking, query["layout"], query["column"])
+    base = next((row for row in ranking.rows if row.entry is ranking.baseline and query["differences"]), None)
+    rows = [(row, display.render_cells(row, columns, ranking.sort, base)) for row in ranking.rows]
+    axes, plot = charts.choose_axes(ranking, query["x"], query["y"]), ""
+    with suppress(UserError):  # The page says that there is nothing to plot, and keeps its menus.
+        plot = charts.draw_plot(ranking, *axes) if axes else ""
+    context = {
+        "dataset": dataset,
+        "query": query,
+        "leaderboard": ranking,
+        "board": ranking.board,
+        "splits": boards.list_splits(dataset),
+        "columns": columns,
+        "ranked": [pair for pair in rows if pair[0].ranked],
+        "unranked": [pair for pair in rows if not pair[0].ranked],
+        "warnings": ranking.warnings(columns),
+        "stale": [status.metric for status in ranking.statuses if status.stale],
+        "shown": {row.entry for row in ranking.rows},
+        "kept": {
+            "system": _other_parameters(request, "system"),
+            "column": _other_parameters(request, "column", "layout"),
+        },
+        "axes": axes,
+        "plot": plot,
+        "jobs": list(jobs.active_jobs(dataset)[:3]),
+        "layouts": LAYOUTS,
+        "formats": FORMATS,
+        "method": METHOD,
+        "resamples": RESAMPLES,
+    }
+    return render(request, "evaluation/scores/leaderboard.html", context)
+
+
+def _other_parameters(request: HttpRequest, *names: str) -> list[tuple[str, str]]:
+    return [(name, value) for name, values in request.GET.lists() if name not in names for value in values]
+
+
+@require_POST
+def compute(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    jobs.request_scoring(dataset, queries.ScoringRequest.read(request.POST), current_user(request))
+    return _back(request, "scores:leaderboard", dataset)
+
+
+def import_scores(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    form = ScoresForm(dataset, request.POST or None, request.FILES or None)
+    if form.is_valid():
+        job = jobs.describe_scores_import(dataset, form.cleaned_data["name"], form.cleaned_data)
+        return redirect(start_import(job, [form.cleaned_data["file"]], current_user(request)))
+    return render(request, "evaluation/scores/import.html", {"dataset": dataset, "form": form})
+
+
+@require_POST
+def remove_metric(request: HttpRequest, metric_id: int) -> HttpResponse:
+    metric = get_object_or_404(ImportedMetric, pk=metric_id)
+    delete_metric(metric)
+    messages.success(request, f"{metric.name} is deleted.")
+    return redirect("scores:leaderboard", metric.dataset_id)
+
+
+@require_safe
+def compare(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset, query = get_object_or_404(Dataset, pk=dataset_id), queries.ExamplesQuery.read(request.GET)
+    board = boards.open_board(dataset, query["split"])
+    entries = [entry for entry in boards.list_entries(board) if entry.coverage]
+    context = {"dataset": dataset, "query": query, "board": board, "entries": entries}
+    context |= {"splits": boards.list_splits(dataset), "pair": (query["first"], query["second"])}
+    if len(entries) > 1:
+        try:
+            context |= _show_comparison(request, queries.compare(dataset, query), query)
+        except UserError as error:  # Shown beside the menus that can put it right.
+            context["problem"] = error
+    return render(request, "evaluation/scores/compare.html", context)
+
+
+def _show_comparison(request: HttpRequest, comparison: Comparison, query: dict[str, Any]) -> dict[str, Any]:
+    entailment, dataset = comparison.entailment, comparison.leaderboard.board.dataset
+    relation = query["relation"] if entailment else ""
+    examples: Any = Examples(comparison, query["by"], query["order"], relation)
+    page = Paginator(examples, EXAMPLES_A_PAGE).get_page(request.GET.get("page"))
+    links = {}
+    for name in RELATIONS:
+        parameters = request.GET.copy()
+        parameters["relation"], parameters["page"] = "" if name == relation else name, "1"
+        links[name] = f"?{parameters.urlencode()}#examples"
+    columns = [column for column in comparison.columns if not MINOR_COLUMNS.fullmatch(column.name)]
+    pair = sorted(entry.system.pk for entry in (comparison.first, comparison.second) if entry.system)
+    chosen = request.GET.getlist("image")
+    return {
+        "comparison": comparison,
+        "pair": (comparison.first.id, comparison.second.id),
+        "differences": [_show_difference(comparison, column) for column in columns],
+        "warnings": comparison.leaderboard.warnings(columns),
+        "chart": entailment and charts.draw_entailment(comparison, links, relation),
+        "unread": len(comparison.image_ids) - (len(entailment.relations) if entailment else 0),
+        "entailment_job": jobs.active_jobs(dataset, [SYSTEM_ENTAILMENT]).filter(settings__systems=pair).first(),
+        "relation": relation and comparison.describe(RELATIONS[relation]),
+        "by": examples.by,
+        "page": page,
+        "examples": [_show_example(comparison, example, examples.column) for example in page],
+        "chosen": chosen,
+        "chosen_elsewhere": [key for key in chosen if all(key != example.image.key for example in page)],
+    }
+
+
+def _show_difference(comparison: Comparison, column: Column) -> dict[str, Any]:
+    ours, theirs = (row.cells[column.name] for row in comparison.rows)
+    test = ours.against_baseline
+    return {
+        "column": column,
+        "sides": [(column.format(cell.score), cell.best) for cell in (ours, theirs)],
+        "difference": display.format_difference(column, ours.score - theirs.score),
+        "arrow": mark_safe(display.render_arrow(column, ours.verdict)),
+        "interval": test and display.format_range(column, test.low, test.high, " to "),
+        "p": test and display.format_p(test.p).removeprefix("p ").removeprefix("= "),
+    }
+
+
+def _show_example(comparison: Comparison, example: Example, column: Column | None) -> dict[str, Any]:
+    scores = [column.format(score) for score in example.scores] if column and example.scores else ["", ""]
+    names = (comparison.first.name, comparison.second.name)
+    return {
+        "image": example.image,
+        "sides": list(zip(("first", "second"), names, example.spans, scores, strict=True)),
+        "relation": example.relation is not None and comparison.describe(example.relation),
+    }
+
+
+@require_POST
+def compute_entailment(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    queries.compare(dataset, queries.PairQuery.read(request.GET)).start_entailment(current_user(request))
+    return _back(request, "scores:compare", dataset)
+
+
+@require_safe
+def figure_page(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset, query = get_object_or_404(Dataset, pk=dataset_id), queries.FigureQuery.read(request.GET)
+    # From the comparison, the second system is the one that the first is set against.
+    pair = [request.GET[side] for side in ("second", "first") if request.GET.get(side)]
+    sources = figure.find_sources(dataset, query["system"] or (pair and [*pair, boards.REFERENCE]))
+    ids = [source.id for source in sources]
+    context = {
+        "dataset": dataset,
+        "query": query,
+        "ids": ids,
+        "keys": list(dict.fromkeys(filter(None, query["image"]))),
+    }
+    context["sources"] = sources + [source for source in boards.list_sources(dataset) if source.id not in ids]
+    try:
+        figure.find_images(dataset, query["image"])
+    except UserError as error:
+        context["problem"] = error
+    return render(request, "evaluation/scores/figure.html", context)
+
+
+def _back(request: HttpRequest, page: str, dataset: Dataset) -> HttpResponse:
+    """To the page as it was: its forms post with its own query string."""
+    return redirect(f"{reverse(page, args=[dataset.pk])}?{request.GET.urlencode()}")
