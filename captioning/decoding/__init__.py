@@ -1,0 +1,1 @@
+"""Turns a network's word probabilities into captions: greedily, by sampling and by beam search."""

@@ -1,0 +1,96 @@
+"""Recipes: the papers' settings, as the TOML files beside this one. Nothing here imports torch.
+
+A file has a description, perhaps the name of a recipe that it `extends`, and settings. A preset has the same form, and
+is laid over any recipe. A bare name such as `epochs` sets every phase that has it, and `rl.epochs` sets one.
+"""
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from captioning.recipes.settings import KEYS, PHASES, SETTINGS, Settings, Value
+from webapp.errors import UserError
+
+RECIPES = Path(__file__).parent
+PRESETS = RECIPES / "presets"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    description: str
+    values: dict[str, Value]  # One for each of KEYS.
+    phases: dict[str, Settings]  # In the order in which they run.
+
+
+def list_recipes() -> dict[str, str]:
+    """Each recipe's name and description."""
+    return _describe(RECIPES)
+
+
+def list_presets() -> dict[str, str]:
+    return _describe(PRESETS)
+
+
+def load_recipe(name: str, preset: str | None = None, changes: Mapping[str, Value] | None = None) -> Recipe:
+    """The recipe, under the preset, under the changes, whose values may be text."""
+    values = {key: setting.default for key, setting in KEYS.items()} | _read_values(RECIPES, name)
+    if preset:
+        values |= _read_values(PRESETS, preset)
+    values |= _expand(changes or {})
+    if not values["mle.epochs"]:
+        raise UserError("Maximum likelihood needs at least 1 epoch, since self-critical training starts from it.")
+    phases = {phase: _select(values, phase) for phase in PHASES if values[f"{phase}.epochs"]}
+    return Recipe(name, list_recipes()[name], values, phases)
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Value]:
+    """Read the arguments of `--set`, such as "epochs=3" and "rl.wr=off"."""
+    changes: dict[str, Value] = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"A setting is changed as NAME=VALUE, such as epochs=3, not as “{assignment}”.")
+        changes[key.strip()] = value
+    return _expand(changes)
+
+
+def _select(values: Mapping[str, Any], phase: str) -> Settings:
+    own = {key.removeprefix(f"{phase}."): value for key, value in values.items()}
+    return Settings(phase, **{name: value for name, value in own.items() if name in SETTINGS})
+
+
+def _expand(changes: Mapping[str, Value]) -> dict[str, Value]:
+    """Check the changes and give them full keys. One phase's value wins over a bare name's, in any order."""
+    values = {}
+    for given in sorted(changes, key=lambda key: "." in key):
+        keys = [key for key, setting in KEYS.items() if given in (key, setting.name)]
+        if not keys:
+            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(given, [*SETTINGS, *KEYS], 1))
+            raise UserError(f"There is no setting named “{given}”.{hint}")
+        values |= {key: KEYS[key].parse(changes[given]) for key in keys}
+    return values
+
+
+def _read_values(folder: Path, name: str) -> dict[str, Value]:
+    files = _read_folder(folder)
+    if name not in files:
+        raise UserError(f"There is no {folder.name.removesuffix('s')} named “{name}”. Choose from {', '.join(files)}.")
+    file = files[name]
+    del file["description"]
+    inherited = _read_values(folder, file.pop("extends")) if "extends" in file else {}
+    for phase in PHASES:
+        file |= {f"{phase}.{key}": value for key, value in file.pop(phase, {}).items()}
+    return inherited | _expand(file)
+
+
+def _read_folder(folder: Path) -> dict[str, dict[str, Any]]:
+    paths = sorted(folder.glob("*.toml"), key=lambda path: path.stem)
+    return {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
+
+
+def _describe(folder: Path) -> dict[str, str]:
+    return {name: file["description"] for name, file in _read_folder(folder).items()}
