@@ -26,9 +26,10 @@ count), and a subset has to be scored again, which is quick.
 """
 
 from evaluation.metrics.corpus import Corpus, hold_out
+from evaluation.metrics.measure import Options
 from evaluation.metrics.registry import COLUMNS, METRICS, Column, Metric, find_metrics
 from evaluation.metrics.results import Report, Result
-from evaluation.metrics.scorer import Options, Scorer
+from evaluation.metrics.scorer import Scorer
 
 __all__ = [
     "COLUMNS",

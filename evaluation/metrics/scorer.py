@@ -12,11 +12,12 @@ from evaluation.metrics.registry import Metric, find_metrics
 from evaluation.metrics.results import Report, Result
 from webapp.errors import UserError
 
-__all__ = ["Options", "Scorer"]
+# Besides bad input: a cache folder that is read-only or full, and a machine that lacks one metric's library.
+_CANNOT_COMPUTE = (UserError, OSError, ImportError)
 
 
 class Scorer:
-    """Use it in a `with` block, which ends METEOR's process. An exception from `progress` cancels the work."""
+    """Use it in `with`, which ends METEOR's process. To cancel, raise KeyboardInterrupt in `progress`."""
 
     def __init__(
         self, corpus: Corpus, metrics: Iterable[str], options: Options | None = None, progress: Progress | None = None
@@ -45,7 +46,7 @@ class Scorer:
             self._context.progress(metric.title, 0, len(rows))
             try:
                 results[metric.name] = self._result(metric, outputs)
-            except UserError as error:
+            except _CANNOT_COMPUTE as error:
                 failures[metric.name] = str(error)
             self._context.progress(metric.title, len(rows), len(rows))
         missing = [image for image in corpus.images if image not in captions]
@@ -68,7 +69,7 @@ class Scorer:
             try:
                 _check_needs(metric, self._context.corpus)
                 self._measures[metric.name] = pkgutil.resolve_name(metric.measure)(self._context)
-            except UserError as error:
+            except _CANNOT_COMPUTE as error:
                 self._unavailable[metric.name] = str(error)
         if metric.name in self._unavailable:
             raise UserError(self._unavailable[metric.name])

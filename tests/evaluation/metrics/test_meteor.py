@@ -74,6 +74,18 @@ def test_without_java_the_other_metrics_are_reported(score, references, outputs,
     assert list(report.results) == ["bleu"]
 
 
+def test_with_a_cache_that_cannot_be_written_the_other_metrics_are_reported(
+    score, references, outputs, monkeypatch, tmp_path
+):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CAPTIONLAB_CACHE", str(tmp_path / "file"))
+
+    report = score(references, outputs, "meteor", "bleu")
+
+    assert str(tmp_path / "file") in report.failures["meteor"]
+    assert list(report.results) == ["bleu"]
+
+
 @pytest.fixture
 def fake_java(tmp_path, monkeypatch):
     def install(script):
