@@ -62,8 +62,6 @@ def _rarity(context: Context) -> Rarity:
 
 
 class Tdiv(words.WordMeasure):
-    numerators = [0, 1, 2]
-
     def prepare(self) -> None:
         super().prepare()
         self.settings["idf"] = self.context.get(_training_signature)
@@ -73,13 +71,18 @@ class Tdiv(words.WordMeasure):
 
     def measure(self, outputs: Outputs) -> np.ndarray:
         totals = self._rarity.totals(outputs.get(words.output_tokens))
-        return (totals[:, self.numerators] / self._rarity.training_mean).sum(axis=1, keepdims=True)
+        return (totals / self._rarity.training_mean).sum(axis=1, keepdims=True)
 
 
 class LegacyTdiv(Tdiv):
-    """The authors' code divides the bigrams' total, not the trigrams', by the trigrams' mean."""
+    """The authors' code uses the bigrams' total in place of the trigrams', and divides by constants.
 
-    numerators = [0, 1, 1]
+    They stand for COCO's training means but are 1 to 2% below them, so the published table needs these very numbers.
+    """
+
+    def measure(self, outputs: Outputs) -> np.ndarray:
+        totals = self._rarity.totals(outputs.get(words.output_tokens))
+        return (totals[:, [0, 1, 1]] / [35.166, 65.01, 79.76]).sum(axis=1, keepdims=True)
 
 
 class Novel(words.WordMeasure):

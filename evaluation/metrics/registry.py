@@ -171,7 +171,7 @@ _METRICS = [
         "tdiv-legacy",
         "Tdiv, legacy",
         "evaluation.metrics.diversity:LegacyTdiv",
-        (Column("Tdiv-legacy", "Tdiv as in Liu et al.'s (2019) table: bigrams stand in for trigrams.", 1, 2),),
+        (Column("Tdiv-legacy", "Tdiv as in Liu et al.'s (2019) table. Meaningful on COCO only.", 1, 2),),
         quick=True,
         needs_training=True,
     ),
