@@ -90,7 +90,8 @@ def read_training(source: Captions) -> list[str]:
 def _by_key(source: Any, what: str) -> tuple[dict[str, ImageId], dict[str, list[str]]]:
     if not isinstance(source, Iterable):
         raise UserError(f"The {what} must be a file, a mapping from image ids, or a list, not {type(source).__name__}.")
-    ids, captions = {}, {}
+    ids: dict[str, ImageId] = {}
+    captions = {}
     for image, value in source.items() if hasattr(source, "items") else enumerate(source):
         try:
             key = to_id(image if isinstance(image, str | int | float) else str(image))  # NumPy's integers, paths
