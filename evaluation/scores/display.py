@@ -7,10 +7,14 @@ from evaluation.metrics import Column
 from evaluation.scores.leaderboard import Cell, Row
 
 
+def format_score(column: Column, score: float) -> str:
+    return column.format(score).replace("-", "−")
+
+
 def format_range(column: Column, low: float | None, high: float | None, dash: str = "–") -> str:
     if low is None or high is None:
         return ""
-    return f"{column.format(low)}{' to ' if low < 0 else dash}{column.format(high)}"
+    return f"{format_score(column, low)}{' to ' if low < 0 else dash}{format_score(column, high)}"
 
 
 def format_difference(column: Column, difference: float) -> str:
@@ -41,7 +45,7 @@ def render_cells(row: Row, columns: list[Column], sort: Column | None, baseline:
 
 def _render_cell(column: Column, cell: Cell, base: Cell | None, kind: str) -> str:
     test, title = cell.against_baseline, ""
-    value, below = column.format(cell.score), format_range(column, cell.low, cell.high)
+    value, below = format_score(column, cell.score), format_range(column, cell.low, cell.high)
     if test:
         p = escape(format_p(test.p_holm))
         interval = format_range(column, test.low, test.high, " to ")
@@ -49,7 +53,7 @@ def _render_cell(column: Column, cell: Cell, base: Cell | None, kind: str) -> st
     if base:
         value, below = format_difference(column, cell.score - base.score), p if test else ""
     return (
-        f'<td class="{kind}{" best" * cell.best}"{title}>'
+        f'<td class="{kind}{" best" * cell.best}{" noted" * cell.noted}"{title}>'
         f"{render_arrow(column, cell.verdict)}{value}<small>{below}</small></td>"
     )
 

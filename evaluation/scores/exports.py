@@ -7,7 +7,7 @@ from typing import Any
 from django.http import StreamingHttpResponse
 
 from evaluation.metrics import Column
-from evaluation.scores.display import format_range
+from evaluation.scores.display import format_range, format_score
 from evaluation.scores.layouts import PHASES, Grid
 from evaluation.scores.leaderboard import Cell
 from webapp.tables import download, table_response
@@ -23,6 +23,7 @@ _LATEX |= {
     )
 }
 _LATEX |= {mark: f"$\\{name}$" for mark, name in zip("≤≥≈→", ("leq", "geq", "approx", "rightarrow"), strict=True)}
+_LATEX |= {"−": "$-$", "–": "--", "“": "``", "”": "''"}
 # pdfLaTeX has Greek only in mathematics, and names of systems are full of it.
 _LATEX |= {
     letter: f"$\\{unicodedata.name(letter).split()[-1].replace('LAMDA', 'LAMBDA').lower()}$"
@@ -40,8 +41,9 @@ def export_table(grid: Grid, name: str, file_format: str) -> StreamingHttpRespon
 
 
 def escape_latex(text: str) -> str:
-    escaped = "".join(_LATEX.get(letter, letter) for letter in " ".join(text.split()))
-    return re.sub(r"([-,'])(?=\1)", r"\1{}", escaped)  # TeX joins these pairs into other marks.
+    # TeX would join a doubled hyphen, comma or apostrophe into another mark.
+    pieces = re.split(r"(?<=-)(?=-)|(?<=,)(?=,)|(?<=')(?=')", " ".join(text.split()))
+    return "{}".join("".join(_LATEX.get(letter, letter) for letter in piece) for piece in pieces)
 
 
 def escape_markdown(text: str) -> str:
@@ -62,10 +64,10 @@ def to_latex(grid: Grid) -> str:
     for line in grid.lines:
         body += ["    \\midrule"] * line.apart
         body.append(row(escape_latex(line.name), *map(_latex_score, grid.columns, line.cells)))
-        ranges = [_interval(c, cell, "--") for c, cell in zip(grid.columns, line.cells, strict=True)]
+        ranges = [_interval(c, cell) for c, cell in zip(grid.columns, line.cells, strict=True)]
         if grid.intervals and any(ranges):
             body[-1] += "[-2pt]"
-            body.append(row("", *(text and f"{{\\tiny {_latex_minus(text)}}}" for text in ranges)) + "[2pt]")
+            body.append(row("", *(text and f"{{\\tiny {escape_latex(text)}}}" for text in ranges)) + "[2pt]")
     return "\n".join(
         [
             "% Needs \\usepackage{booktabs,graphicx}.",
@@ -86,13 +88,9 @@ def to_latex(grid: Grid) -> str:
 def _latex_score(column: Column, cell: Cell | None) -> str:
     if cell is None:
         return "--"
-    text = _latex_minus(column.format(cell.score))
+    text = escape_latex(format_score(column, cell.score))
     arrow = ("", "\\rlap{$^\\uparrow$}", "\\rlap{$^\\downarrow$}")[cell.verdict]
     return (f"\\textbf{{{text}}}" if cell.best else text) + arrow
-
-
-def _latex_minus(text: str) -> str:
-    return re.sub(r"(^| )-", r"\1$-$", text)
 
 
 def to_markdown(grid: Grid) -> str:
@@ -141,5 +139,5 @@ def _flat_headings(grid: Grid) -> list[str]:
     return [f"{grid.phases[index // span]} {heading}" for index, heading in enumerate(grid.headings)]
 
 
-def _interval(column: Column, cell: Cell | None, dash: str = "–") -> str:
-    return format_range(column, cell.low, cell.high, dash) if cell else ""
+def _interval(column: Column, cell: Cell | None) -> str:
+    return format_range(column, cell.low, cell.high) if cell else ""

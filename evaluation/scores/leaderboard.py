@@ -42,6 +42,7 @@ class Cell:
     low: float | None = None
     high: float | None = None
     against_baseline: Difference | None = None
+    noted: bool = False  # Whether one of the warnings is about it.
     best: bool = False
 
     @property
@@ -147,7 +148,7 @@ class Leaderboard:
             sentences.append(f"Left out for having no references: {self.board.left_out:,}.")
         if self.choice.held_out:
             label = self.board.dataset.reference_label
-            sentences.append(f"{label} is one reference of each image; all rows are scored against the others.")
+            sentences.append(f"“{label}” is one reference of each image, and all rows are scored against the rest.")
         return " ".join(sentences)
 
     def warnings(self, columns: Sequence[Column]) -> list[str]:
@@ -157,7 +158,7 @@ class Leaderboard:
             if not set(status.metric.columns).isdisjoint(columns):
                 for line in status.note_lines:
                     titles[line].append(status.metric.title)
-        lines = [f"{', '.join(metrics)}. {line}" for line, metrics in titles.items()]
+        lines = [f"{line.removesuffix('.')} ({', '.join(metrics)})." for line, metrics in titles.items()]
         if self.choice.baseline not in ("", NO_BASELINE) and not self.baseline:
             lines.append("The chosen baseline is not ranked here, so nothing is tested against it.")
         return lines
@@ -203,6 +204,7 @@ def _fill(leaderboard: Leaderboard, metric: Metric, summary: Summary) -> Status:
     """Put a metric's scores into the rows, and account for every row that gets none."""
     store, names = leaderboard.store, [column.name for column in metric.columns]
     status = Status(metric, summary.images)
+    partial = 0 < summary.images < leaderboard.image_count
     for row in (row for row in leaderboard.rows if row.entry.coverage):
         entry = row.entry
         stored = store.current(metric, entry)
@@ -223,8 +225,8 @@ def _fill(leaderboard: Leaderboard, metric: Metric, summary: Summary) -> Status:
             estimates = summary.estimates.get(entry.id) or [(stored.totals[name], None, None) for name in names]
             tests = summary.differences.get(entry.id) or [None] * len(names)
             for name, (score, low, high), test in zip(names, estimates, tests, strict=True):
-                row.cells[name] = Cell(score, low, high, test)
-    if 0 < summary.images < leaderboard.image_count:
+                row.cells[name] = Cell(score, low, high, test, noted=partial or bool(stored.notes))
+    if partial:
         status.notes[f"It is over the {count(summary.images, 'image')} that have scores."] = status.scored
     return status
 
@@ -235,9 +237,10 @@ def _mark_best(leaderboard: Leaderboard) -> None:
         cells = [row.cells[name] for row in contenders if name in row.cells]
         if len(cells) > 1 and column.higher_is_better is not None:
             best = column.format((max if column.higher_is_better else min)(cell.score for cell in cells))
-            # Two scores that print alike are both bold, as in a paper.
-            for cell in cells:
-                cell.best = column.format(cell.score) == best
+            # Scores that print alike are all bold, as in a paper, unless that is every one.
+            leaders = [cell for cell in cells if column.format(cell.score) == best]
+            for cell in leaders:
+                cell.best = len(leaders) < len(cells)
 
 
 def _sort(leaderboard: Leaderboard) -> None:

@@ -1,6 +1,7 @@
 """Computes the scores that a board lacks, and stores them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,6 +14,7 @@ from evaluation.scores.boards import Entry
 from evaluation.scores.catalog import imported_id
 from evaluation.scores.models import STORED_FLOAT, Board, ImportedScore, Score
 from evaluation.scores.store import Store
+from webapp.datasets.database import lock_dataset
 from webapp.datasets.imports.report import Atomic, Progress, ignore_progress
 from webapp.datasets.models import Dataset, System
 
@@ -40,14 +42,14 @@ def score_split(
 ) -> Tally:
     """Score every system that lacks a current score. `retry` also tries again what failed on the same inputs."""
     tally = Tally()
-    while True:
-        board = boards.open_board(Dataset.objects.get(pk=dataset.pk), split)
-        try:
-            if plan := _plan(board, metrics, held_out, retry):
-                _Work(board, plan, progress, atomic, tally).run(options)
-        except _Outdated:
-            continue
-        return tally
+    # Each of several imports in a row asks for the same work. Taking turns, the later jobs find it done.
+    with lock_dataset(f"{dataset.pk}\n{split}\n{[metric.name for metric in metrics]}"):
+        while True:
+            board = boards.open_board(Dataset.objects.get(pk=dataset.pk), split)
+            with suppress(_Outdated):
+                if plan := _plan(board, metrics, held_out, retry):
+                    _Work(board, plan, progress, atomic, tally).run(options)
+                return tally
 
 
 # What each entry lacks, against all the references (False) and against those that remain (True).

@@ -51,10 +51,7 @@ def leaderboard(request: HttpRequest, dataset_id: int) -> HttpResponse:
         "warnings": ranking.warnings(columns),
         "stale": [status.metric for status in ranking.statuses if status.stale],
         "shown": {row.entry for row in ranking.rows},
-        "kept": {
-            "system": _other_parameters(request, "system"),
-            "column": _other_parameters(request, "column", "layout"),
-        },
+        "unscored": any(status.lacking and status.metric.quick for status in ranking.statuses),
         "axes": axes,
         "plot": plot,
         "jobs": list(jobs.active_jobs(dataset)[:3]),
@@ -64,10 +61,6 @@ def leaderboard(request: HttpRequest, dataset_id: int) -> HttpResponse:
         "resamples": RESAMPLES,
     }
     return render(request, "evaluation/scores/leaderboard.html", context)
-
-
-def _other_parameters(request: HttpRequest, *names: str) -> list[tuple[str, str]]:
-    return [(name, value) for name, values in request.GET.lists() if name not in names for value in values]
 
 
 @require_POST
