@@ -99,7 +99,7 @@ class Settings:
     patience: int = _setting(
         0, "Patience", "Halve the rate after more than this many validations without a new best. 0 never does.", 0, 100,
         phases=EACH)
-    clip: float = _setting(0.1, "Gradient clip", "The limit on each component of the gradient.", 1e-6, 1000, phases=EACH)
+    clip: float = _setting(0.1, "Gradient clip", "The limit on each of its components.", 1e-6, 1000, phases=EACH)
     damping: float = _setting(
         DAMPING, "Damping", "PageRank's, for Rs and Wr. Higher favours descriptive references more.", 0, 0.999,
         phases=EACH)

@@ -1,0 +1,20 @@
+"""A beam's captions, and their re-ranking by descriptiveness (Shi, Liu and Zhu, 2021)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from evaluation.inference.graph import Graph
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    log_probability: float
+    reached_limit: bool = False  # It was stopped at `max_words`, rather than ending by itself.
+    descriptiveness: float | None = None  # Among the image's candidates, if they were re-ranked.
+
+
+def rerank_candidates(candidates: Sequence[Candidate], graph: Graph) -> list[Candidate]:
+    """The most descriptive first, and the likelier of equals. `graph` is of these candidates, in this order."""
+    order = sorted(range(len(candidates)), key=lambda each: (graph.ranks[each], -candidates[each].log_probability))
+    return [replace(candidates[each], descriptiveness=graph.scores[each]) for each in order]

@@ -1,0 +1,58 @@
+"""Draws captions word by word, keeping the graph that policy gradients flow through."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from captioning.networks.base import Rows, Writer
+from captioning.networks.vocabulary import END
+
+NO_WORD = -1
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """Captions, image after image. Each runs through its first END, if it has one, and is then padded."""
+
+    words: Tensor  # [captions, time], padded with NO_WORD
+    log_probabilities: Tensor  # [captions, time], padded with 0
+
+
+def pick_likeliest(log_probabilities: Tensor) -> Tensor:
+    return log_probabilities.max(dim=1).indices
+
+
+def pick_at_random(log_probabilities: Tensor) -> Tensor:
+    """One random number a row, where torch.multinomial draws one for every word of the vocabulary."""
+    totals = log_probabilities.exp().cumsum_(dim=1)
+    points = torch.rand_like(totals[:, -1:]) * totals[:, -1:]
+    return torch.searchsorted(totals, points, right=True)[:, 0].clamp_(max=totals.shape[1] - 1)
+
+
+def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], Tensor]) -> Drawn:
+    count = writer.images * per_image
+    slots = torch.arange(count, device=writer.device)
+    words, is_live, state = torch.full_like(slots, END), torch.ones_like(slots, dtype=torch.bool), writer.start(count)
+    all_words, all_scores = [], []
+    for _ in range(length):
+        output, state = writer.step(writer.read(words), state, Rows(slots, writer.images, per_image))
+        log_probabilities = writer.logits(output).log_softmax(dim=1)
+        words = pick(log_probabilities.detach())
+        scores = log_probabilities.gather(1, words[:, None])[:, 0]
+        all_words.append(words.new_full([count], NO_WORD).index_copy(0, slots, words.where(is_live, NO_WORD)))
+        all_scores.append(scores.new_zeros(count).index_copy(0, slots, scores.where(is_live, 0)))
+        is_live = is_live & (words != END)
+        if _sheds_rows(writer.device):
+            live = is_live.nonzero()[:, 0]
+            if not len(live):
+                break
+            slots, words, is_live = slots[live], words[live], is_live[live]
+            state = tuple(part.index_select(0, live) for part in state)
+    return Drawn(torch.stack(all_words, dim=1), torch.stack(all_scores, dim=1))
+
+
+def _sheds_rows(device: torch.device) -> bool:
+    """A CPU drops finished captions. A GPU carries them along, since finding them would make the host wait."""
+    return device.type == "cpu"

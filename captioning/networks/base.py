@@ -1,0 +1,105 @@
+"""The interface that training and decoding share: a network looks at a batch of images and returns a writer.
+
+writer = network.look(regions)
+output, state = writer.step(writer.read(words), state, rows)    # from writer.start(...)
+logits = writer.logits(output)
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from captioning.networks.hardware import send
+from captioning.networks.layers import Reused, drop, linear
+from captioning.recipes.settings import Settings
+from webapp.errors import UserError
+
+State = tuple[Tensor, ...]  # Each is [rows, ...], so that callers can drop and reorder rows.
+
+
+@dataclass(frozen=True)
+class Regions:
+    features: Tensor  # [images, regions, width], in the type to compute in
+    is_real: Tensor  # [images, regions]
+
+    @classmethod
+    def of(cls, features: np.ndarray, counts: np.ndarray, device: torch.device, dtype: torch.dtype) -> "Regions":
+        if counts.min() < 1 or counts.max() > features.shape[1]:
+            raise UserError(f"Each image needs from 1 to {features.shape[1]} regions, as many as its features hold.")
+        is_real = np.arange(features.shape[1]) < counts[:, None]
+        # Padding may hold anything, and a NaN would survive a weight of zero.
+        cleaned = features if is_real.all() else np.where(is_real[:, :, None], features, 0)
+        return cls(send(cleaned, device).to(dtype), send(is_real, device))
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The captions that are still being written. Image i owns the `per_image` slots from `i * per_image` on.
+
+    An image's captions share its regions, which are never copied for each, and a finished caption costs nothing.
+    """
+
+    slots: Tensor  # [rows], distinct and in any order
+    images: int
+    per_image: int
+
+    @cached_property
+    def image(self) -> Tensor:
+        return self.slots // self.per_image
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From [rows, width] to [images, per_image, width], with zeros in the empty slots."""
+        grid = values.new_zeros(self.images * self.per_image, values.shape[1])
+        return grid.index_copy_(0, self.slots, values).view(self.images, self.per_image, -1)
+
+    def collect(self, grid: Tensor) -> Tensor:
+        return grid.reshape(self.images * self.per_image, -1).index_select(0, self.slots)
+
+
+class Network(nn.Module, ABC):
+    def __init__(self, settings: Settings, words: int, feature_width: int, gates: int) -> None:
+        super().__init__()
+        self.dropout = settings.dropout
+        self.project = nn.Linear(feature_width, settings.width)
+        self.embedding = nn.Embedding(words, settings.width)
+        self.word_gates = nn.Linear(settings.width, gates * settings.width)
+        self.output = nn.Linear(settings.width, words)
+
+    @abstractmethod
+    def look(self, regions: Regions) -> "Writer":
+        """Encode the images. The writer keeps the present mode: dropout or none, gradients or none."""
+
+
+class Writer(ABC):
+    """Writes captions for one batch of images."""
+
+    state_parts: int
+
+    def __init__(self, network: Network, regions: Regions) -> None:
+        self.images = len(regions.features)
+        self.device, self.dtype = regions.features.device, regions.features.dtype
+        self.dropout = network.dropout if network.training else 0.0
+        self.regions = drop(linear(network.project, regions.features).relu_(), self.dropout)
+        self._embedding = Reused(network.embedding, self.dtype)
+        self._word_gates = Reused(network.word_gates, self.dtype)
+        self._output = Reused(network.output, self.dtype)
+
+    def start(self, rows: int) -> State:
+        return (self.regions.new_zeros(rows, self.regions.shape[2]),) * self.state_parts
+
+    def read(self, words: Tensor) -> Tensor:
+        """All that depends on the previous word alone. Teacher forcing reads every position at once."""
+        return self._word_gates(drop(self._embedding(words).relu(), self.dropout))
+
+    @abstractmethod
+    def step(self, read: Tensor, state: State, rows: Rows) -> tuple[Tensor, State]:
+        """Advance by one word. Return the output, [rows, width], and the new state."""
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        """[rows, words], in at least float32."""
+        logits = self._output(drop(outputs, self.dropout))
+        return logits.to(torch.promote_types(logits.dtype, torch.float32))

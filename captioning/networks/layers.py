@@ -1,0 +1,88 @@
+"""Layers as the networks use them. Parameters are float32, and each is cast to the type of its input."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+Tape = list[tuple[Tensor, Tensor]]  # Each use's input, and the gradient of its output.
+
+
+def linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
+    return functional.linear(inputs, layer.weight.to(inputs.dtype), layer.bias.to(inputs.dtype))
+
+
+def drop(inputs: Tensor, chance: float) -> Tensor:
+    if not chance:
+        return inputs
+    if inputs.device.type != "cpu":
+        return functional.dropout(inputs, chance)
+    # On a CPU, torch draws uniform numbers several times faster than Bernoulli ones.
+    return inputs * torch.rand(inputs.shape).ge_(chance).div_(1 - chance).to(inputs.dtype)
+
+
+class Reused:
+    """A layer that one batch applies at every word.
+
+    Left alone, autograd builds a gradient as large as the weights at each word and adds them up, which costs more than
+    the arithmetic. Here each use only notes its input and output gradient, and one product settles them all.
+    """
+
+    def __init__(self, layer: nn.Linear | nn.Embedding, dtype: torch.dtype) -> None:
+        self.tape: Tape = []
+        self.apply: Callable[[Tensor], Tensor]
+        self.weight = layer.weight.detach()
+        if isinstance(layer, nn.Embedding):
+            self.apply = partial(_look_up, self.weight, dtype)
+            settle = partial(_embedding_gradients, self.weight)
+        else:
+            self.weight = self.weight.to(dtype)
+            self.apply = partial(functional.linear, weight=self.weight, bias=layer.bias.detach().to(dtype))
+            settle = _linear_gradients
+        # Every use depends on this, so autograd reaches it after them all.
+        self.ticket = _Settle.apply(self.tape, settle, *layer.parameters())
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return _Use.apply(inputs, self.ticket, self) if self.ticket.requires_grad else self.apply(inputs)
+
+
+class _Use(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, ticket: Tensor, layer: Reused) -> Tensor:
+        ctx.tape = layer.tape
+        ctx.save_for_backward(inputs, layer.weight)
+        return layer.apply(inputs)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None]:
+        inputs, weight = ctx.saved_tensors
+        ctx.tape.append((inputs.detach(), gradient))
+        return gradient @ weight if ctx.needs_input_grad[0] else None, gradient.new_empty(0), None
+
+
+class _Settle(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, tape: Tape, settle: Callable[..., tuple[Tensor, ...]], *parameters: Tensor) -> Tensor:
+        ctx.tape, ctx.settle = tape, settle
+        return parameters[0].new_empty(0)
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, gradients = (part[0] if len(part) == 1 else torch.cat(part) for part in zip(*ctx.tape, strict=True))
+        ctx.tape.clear()
+        return None, None, *ctx.settle(inputs, gradients)
+
+
+def _look_up(table: Tensor, dtype: torch.dtype, words: Tensor) -> Tensor:
+    return table.index_select(0, words).to(dtype)
+
+
+def _embedding_gradients(table: Tensor, words: Tensor, gradients: Tensor) -> tuple[Tensor, ...]:
+    return (torch.zeros_like(table).index_add_(0, words, gradients.to(table.dtype)),)
+
+
+def _linear_gradients(inputs: Tensor, gradients: Tensor) -> tuple[Tensor, ...]:
+    return gradients.T @ inputs, gradients.sum(dim=0)

@@ -1,0 +1,55 @@
+"""Each step's batch and randomness, as functions of the seed and the step alone, so that resuming is exact."""
+
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil
+
+import numpy as np
+import torch
+
+from captioning.networks.base import Regions
+from captioning.recipes.settings import Settings
+from captioning.training.data import Split
+from captioning.training.objective import Batch, Objective
+
+
+@dataclass(frozen=True)
+class Batches:
+    split: Split
+    objective: Objective
+    dtype: torch.dtype
+
+    @property
+    def per_epoch(self) -> int:
+        return ceil(len(self.split.ids) / self.objective.settings.batch)
+
+    def make(self, step: int) -> Batch:
+        settings = self.objective.settings
+        epoch, place = divmod(step, self.per_epoch)
+        order = _shuffle(len(self.split.ids), derive_seed(settings, "order", epoch))
+        images = np.sort(order[place * settings.batch : (place + 1) * settings.batch])  # Sorted, for the disk's sake.
+        features, counts = self.split.features.read(images)
+        regions = Regions.of(features, counts, self.objective.device, self.dtype)
+        random = np.random.default_rng(derive_seed(settings, "batch", step))
+        return Batch(images, features, counts, regions, self.objective.prepare(images, epoch, random))
+
+    def prefetch(self, steps: range) -> Generator[Batch, None, None]:
+        """Make each batch while the one before it is in use."""
+        with ThreadPoolExecutor(1) as thread:
+            coming = [thread.submit(self.make, step) for step in steps[:1]]
+            for step in steps:
+                if step + 1 in steps:
+                    coming.append(thread.submit(self.make, step + 1))
+                yield coming.pop(0).result()
+
+
+def derive_seed(settings: Settings, purpose: str, number: int = 0) -> int:
+    words = f"{settings.phase} {purpose}".encode()
+    return int(np.random.SeedSequence([settings.seed, number, *words]).generate_state(1)[0])
+
+
+@lru_cache(maxsize=1)
+def _shuffle(size: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(size)

@@ -1,0 +1,143 @@
+"""The one training loop. The package's docstring shows how to call it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from dataclasses import asdict, replace
+from itertools import chain
+from math import isfinite
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from captioning.decoding.captioner import Captioner
+from captioning.networks.checkpoints import Checkpoint, write_checkpoint
+from captioning.networks.hardware import choose_dtype, explain_lack_of_memory, keep_freed_memory
+from captioning.recipes.settings import Settings
+from captioning.training import origin
+from captioning.training.batches import Batches, derive_seed
+from captioning.training.data import Retriever, Split
+from captioning.training.events import BEST, LAST, Event, Saved, Started, Validated
+from captioning.training.likelihood import Likelihood
+from captioning.training.meter import Meter
+from captioning.training.objective import Batch, Objective
+from captioning.training.optimizer import Optimizer, Progress
+from captioning.training.self_critical import SelfCritical
+from captioning.training.validation import Validation
+from evaluation.devices import best_device
+from webapp.errors import UserError
+
+REPORT_SECONDS = 5
+SAVE_SECONDS = 600  # Within an epoch. Each epoch's end is saved too.
+
+
+def train(
+    settings: Settings,
+    training: Split,
+    validation: Split,
+    folder: Path,
+    *,
+    start: Path | None = None,
+    retriever: Retriever | None = None,
+    other_references: Iterable[str] = (),
+    notes: Mapping[str, Any] | None = None,
+    device: torch.device | str | None = None,
+    report: Callable[[Event], object] = lambda event: None,
+) -> Path:
+    """Run one phase, or what is left of it, in `folder`. Return its best checkpoint."""
+    device = torch.device(device or best_device())
+    keep_freed_memory()
+    with explain_lack_of_memory(f"Lower the batch from {settings.batch} images, or the width. Checkpoints are intact."):
+        data = origin.fingerprint_data(training, validation, notes or {})
+        width = training.features.read(np.arange(1))[0].shape[2]
+        if (folder / LAST).exists():
+            checkpoint = origin.resume(folder / LAST, settings, data)
+        elif start:
+            checkpoint = origin.continue_from(start, settings)
+        else:
+            checkpoint = origin.initialise(settings, training, chain(*validation.references, other_references), width)
+        if checkpoint.feature_width != width:
+            raise UserError(f"The checkpoint reads features of width {checkpoint.feature_width}, not {width}.")
+        checkpoint.notes, checkpoint.progress = notes or {}, checkpoint.progress or asdict(Progress(data))
+
+        objective: Objective
+        if settings.phase == "mle":
+            objective = Likelihood(settings, checkpoint.vocabulary, training, device)
+        else:
+            objective = SelfCritical(settings, checkpoint.vocabulary, training, device, retriever)
+        Trainer(checkpoint, objective, training).run(Validation(validation, settings.validation_images), folder, report)
+    return folder / BEST
+
+
+class Trainer:
+    def __init__(self, checkpoint: Checkpoint, objective: Objective, training: Split) -> None:
+        self.settings, self.objective, self.device = checkpoint.settings, objective, objective.device
+        self.dtype = choose_dtype(self.settings.precision, self.device)
+        self.network = checkpoint.network.to(self.device)
+        self.optimizer = Optimizer(self.network, self.settings.clip)
+        self.optimizer.restore(checkpoint.optimizer)
+        self.checkpoint = replace(checkpoint, optimizer={})
+        self.progress = Progress(**checkpoint.progress)
+        self.batches = Batches(training, objective, self.dtype)
+        self.steps = self.settings.epochs * self.batches.per_epoch
+
+    def step(self, batch: Batch) -> tuple[Tensor, float | None]:
+        torch.manual_seed(derive_seed(self.settings, "step", self.progress.step))
+        loss, reward = self.objective.loss(self.network.train(), batch)
+        self.optimizer.descend(loss, self.progress.learning_rate(self.settings))
+        self.progress.step += 1
+        return loss.detach(), reward
+
+    def run(self, validation: Validation, folder: Path, report: Callable[[Event], object]) -> None:
+        progress, per_epoch = self.progress, self.batches.per_epoch
+        report(self._describe())
+        meter, saved_at = Meter(progress.step, self.steps, per_epoch), monotonic()
+        with closing(self.batches.prefetch(range(progress.step, self.steps))) as batches:
+            for batch in batches:
+                meter.add(*self.step(batch), len(batch.images))
+                ends_epoch = progress.step % per_epoch == 0
+                saves = ends_epoch or monotonic() - saved_at >= SAVE_SECONDS
+                if not saves and meter.seconds < REPORT_SECONDS:
+                    continue
+                reading = meter.read(progress.step, progress.learning_rate(self.settings))
+                self._check_numbers(reading.loss, weights_too=saves)
+                report(reading)
+                if ends_epoch and self._validate(validation, report):
+                    report(self._save(folder / BEST, {}))
+                if saves:
+                    report(self._save(folder / LAST, self.optimizer.export()))
+                    saved_at = monotonic()
+                meter.restart()
+
+    def _validate(self, validation: Validation, report: Callable[[Event], object]) -> bool:
+        cider, samples = validation.run(Captioner(self.checkpoint, self.device, self.dtype))
+        is_best = self.progress.end_epoch(cider, self.settings.patience)
+        report(Validated(self.progress.step, self.progress.epoch, cider, is_best, samples))
+        return is_best
+
+    def _save(self, path: Path, optimizer: Mapping[str, Tensor]) -> Saved:
+        write_checkpoint(replace(self.checkpoint, progress=asdict(self.progress), optimizer=optimizer), path)
+        return Saved(self.progress.step, path)
+
+    def _check_numbers(self, loss: float, weights_too: bool) -> None:
+        """The last step's gradient may have spoilt the weights while its loss was still finite."""
+        if not isfinite(loss) or (weights_too and not all(each.isfinite().all() for each in self.network.parameters())):
+            raise UserError(
+                f"The loss or the weights became NaN or infinite by step {self.progress.step:,}. Lower the learning "
+                "rate, and check that the features are finite. Any earlier checkpoint is intact."
+            )
+
+    def _describe(self) -> Started:
+        references = chain.from_iterable(self.objective.references)
+        return Started(
+            step=self.progress.step,
+            steps=self.steps,
+            parameters=sum(each.numel() for each in self.network.parameters()),
+            words=len(self.checkpoint.vocabulary),
+            device=str(self.device),
+            precision=str(self.dtype).removeprefix("torch."),
+            cut_references=sum(len(words) > self.settings.training_words for words in references),
+        )

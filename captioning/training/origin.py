@@ -1,0 +1,62 @@
+"""Where a phase begins: its own last checkpoint, an earlier phase's best, or random weights."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from captioning.networks.checkpoints import Checkpoint, build_network, read_checkpoint
+from captioning.networks.vocabulary import Vocabulary
+from captioning.recipes.settings import Settings
+from captioning.training.batches import derive_seed
+from captioning.training.data import Split
+from webapp.errors import UserError
+
+
+def fingerprint_data(training: Split, validation: Split, notes: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(dict(notes), sort_keys=True).encode())
+    for split in (training, validation):
+        digest.update(json.dumps([list(texts) for texts in split.references]).encode())
+    if training.weights is not None:
+        # Rounded, since another machine may solve the same graphs a last bit differently.
+        digest.update(np.concatenate(list(training.weights), dtype=np.float32).tobytes())
+    return digest.hexdigest()[:16]
+
+
+def resume(path: Path, settings: Settings, data: str) -> Checkpoint:
+    checkpoint = read_checkpoint(path)
+    if changed := _differences(checkpoint.settings, settings, asdict(settings)):
+        raise UserError(f"Training cannot resume from {path}, which has other settings: {changed}.")
+    if checkpoint.progress.get("data") != data:
+        raise UserError("Training cannot resume, since its references, graphs or features have changed. Start anew.")
+    return checkpoint
+
+
+def continue_from(path: Path, settings: Settings) -> Checkpoint:
+    """The weights come with their vocabulary, so no id can change its meaning."""
+    earlier = read_checkpoint(path)
+    shape = ["network", "width", *(["layers", "heads"] if settings.network == "aoanet" else [])]
+    if changed := _differences(earlier.settings, settings, shape):
+        raise UserError(f"Training cannot start from {path}, which is another network: {changed}.")
+    earlier.network.dropout = settings.dropout
+    return Checkpoint(settings, earlier.vocabulary, earlier.network)
+
+
+def initialise(settings: Settings, training: Split, held_out: Iterable[str], feature_width: int) -> Checkpoint:
+    if settings.phase != "mle":
+        raise ValueError("Self-critical training needs a checkpoint to start from.")
+    captions = chain(chain.from_iterable(training.references), held_out if settings.count_all_splits else ())
+    vocabulary = Vocabulary.count(captions, settings.min_count)
+    torch.manual_seed(derive_seed(settings, "weights"))
+    return Checkpoint(settings, vocabulary, build_network(settings, len(vocabulary), feature_width))
+
+
+def _differences(old: Settings, new: Settings, names: Iterable[str]) -> str:
+    pairs = {name: (getattr(old, name), getattr(new, name)) for name in names}
+    return "; ".join(f"its {name} is {was}, not {now}" for name, (was, now) in pairs.items() if was != now)
