@@ -48,9 +48,11 @@ def main() -> None:
 
             measure_command("import", "coco", *(data / f"karpathy/karpathy_{split}_images.txt" for split in SPLITS))
             for results in sorted((data / "results_val2014").iterdir())[:2]:
+                stop_jobs(client, url)
                 seconds, _, _ = measure_command("import-outputs", "coco", results.name.partition("-")[0], results)
             row("Import a system's 40,504 captions into it", f"{seconds:.1f} s")
 
+            stop_jobs(client, url)
             for page, paths in choose_pages(Path(captions[1])).items():
                 times = [time_page(client, url + path) for path in paths]
                 measured = f"{quantiles(times, n=20)[-1]:.0f} ms (median {median(times):.0f})"
@@ -93,6 +95,14 @@ def measure_command(*arguments: str | Path) -> tuple[float, int, str]:
     ended.set()
     assert command.returncode == 0, arguments
     return time.perf_counter() - start, peak, output
+
+
+def stop_jobs(client: requests.Session, url: str) -> None:
+    """An import of outputs starts their scoring, which is no part of what is measured here."""
+    while active := [job for job in client.get(f"{url}/api/jobs/").json()["results"] if not job["finished_at"]]:
+        for job in active:
+            client.post(f"{url}/api/jobs/{job['id']}/cancel/", headers={"X-CSRFToken": client.cookies["csrftoken"]})
+        time.sleep(0.5)
 
 
 def choose_pages(captions: Path) -> dict[str, list[str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import IntegrityError, models, transaction
+from django.db import IntegrityError, connection, models, transaction
 
 from webapp.datasets.database import lock_dataset
 from webapp.datasets.imports.report import Atomic, Progress, ignore_progress
@@ -45,6 +45,7 @@ def delete_dataset(dataset: Dataset, progress: Progress = ignore_progress, atomi
             progress("Deleting images", start / len(ids))
             images.filter(pk__in=ids[start : start + IMAGES_A_STEP]).delete()
         dataset.delete()
+        connection.check_constraints()  # Left to the commit, this would hold up the job's heartbeat.
         transaction.on_commit(lambda: discard_pictures(pictures), robust=True)
 
 

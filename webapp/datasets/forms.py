@@ -4,7 +4,7 @@ from django import forms
 
 from webapp.datasets.models import Dataset, System
 
-OPTIONAL = ("split", "image_column", "caption_column", "split_column", "credit_column", "description")
+OPTIONAL = ("image_column", "caption_column", "split_column", "credit_column", "split", "description")
 
 
 class FilesInput(forms.FileInput):
@@ -31,7 +31,7 @@ class ImportForm(forms.Form):
 
 
 class AddToDatasetForm(ImportForm):
-    files = FilesField(
+    captions = FilesField(
         required=False,
         label="Captions and split lists",
         help_text="COCO or Karpathy JSON, Flickr token files and split lists, CSV, TSV, XLSX or JSON Lines.",
@@ -47,8 +47,8 @@ class AddToDatasetForm(ImportForm):
     credit_column = forms.CharField(required=False, label="Credit column or key")
 
     def clean(self) -> None:
-        if not self.errors and not self.cleaned_data["files"] and not self.cleaned_data["images"]:
-            self.add_error("files", "Choose a caption file, a split list or pictures.")
+        if not self.errors and not self.cleaned_data["captions"] and not self.cleaned_data["images"]:
+            self.add_error("captions", "Choose a caption file, a split list or pictures.")
 
 
 class NewDatasetForm(AddToDatasetForm):

@@ -13,7 +13,8 @@ PAGE_SIZE = 60
 # Counting every match of a common word would take longer than the rest of the page.
 MOST_COUNTED = 1000
 MAX_SEARCH_LENGTH = 500
-LEAD_IN = 50  # characters kept before the first match in a long caption
+LEAD_IN = 25  # characters kept before the first match in a long caption
+PICTURED = extensions.GalleryView("pictured", "With a picture", lambda dataset, images: images.exclude(picture=""))
 
 
 @dataclass
@@ -28,7 +29,11 @@ class Selection:
 
     def __init__(self, dataset: Dataset, text: str = "", split: str = "", view: str = "") -> None:
         self.dataset, self.text, self.split = dataset, text.strip()[:MAX_SEARCH_LENGTH], split
-        self.view = next((known for known in extensions.gallery_views if known.name == view), None)
+        self.views = [
+            *([PICTURED] if 0 < dataset.picture_count < dataset.image_count else []),
+            *extensions.gallery_views,
+        ]
+        self.view = next((known for known in self.views if known.name == view), None)
 
     @cached_property
     def named(self) -> Image | None:

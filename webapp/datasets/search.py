@@ -1,6 +1,7 @@
 """Find images by the words of their references and outputs."""
 
 from collections.abc import Collection
+from typing import Any
 
 from django.contrib.postgres.search import SearchQuery
 from django.db import connection
@@ -25,7 +26,7 @@ _INDEX = """
 
 def index_images(image_ids: Collection[int]) -> None:
     """Bring these images' search entries up to date. The caller holds the dataset's lock."""
-    settings = {"language": LANGUAGE, "limit": MAX_INDEXED_CHARACTERS, "images": list(image_ids)}
+    settings: dict[str, Any] = {"language": LANGUAGE, "limit": MAX_INDEXED_CHARACTERS, "images": list(image_ids)}
     with connection.cursor() as cursor:
         cursor.execute("DELETE FROM datasets_searchentry WHERE image_id = ANY(%(images)s::bigint[])", settings)
         cursor.execute(_INDEX, settings)

@@ -2,12 +2,23 @@ import io
 import json
 
 import pytest
+from django.dispatch import Signal
 from PIL import Image
+
+from webapp.datasets import extensions
+from webapp.datasets.imports import import_dataset, import_outputs
 
 
 @pytest.fixture(autouse=True)
 def _own_files(settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path / "stored"
+
+
+@pytest.fixture(autouse=True)
+def _no_follow_up_jobs(monkeypatch):
+    """Higher packages start jobs of their own after an import, which are not what these tests are about."""
+    for name in ("references_changed", "outputs_changed"):
+        monkeypatch.setattr(extensions, name, Signal())
 
 
 @pytest.fixture
@@ -37,8 +48,6 @@ def photo():
 @pytest.fixture
 def pets(db, write, photo):
     """An imported dataset of three images, two with pictures, and the system "base"."""
-    from webapp.datasets.imports import import_dataset, import_outputs
-
     captions = write(
         "pets.csv",
         "image_id,file_name,split,credit,caption\n"

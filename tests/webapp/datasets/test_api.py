@@ -32,13 +32,14 @@ def test_importing_reading_and_exporting(api, run_jobs, photo):
 def test_no_request_can_name_a_path_on_the_server(api, web, pets, write):
     path = str(write("private.csv", "image,caption\n1,private"))
     asked = {"name": "d", "dataset": pets.pk, "file": path, "files": [path], "images": [path], "paths": [path]}
+    asked["captions"] = [path]
     for address in ("/api/datasets/", "/api/systems/"):
         assert api.post(address, asked).status_code == 400
         assert api.post(address, asked, content_type="application/json").status_code == 400
     assert web.post("/datasets/new/", asked).context["form"].errors
     assert not Job.objects.exists()
 
-    web.post("/datasets/new/", asked | {"files": [SimpleUploadedFile("a.csv", b"x")]})
+    web.post("/datasets/new/", asked | {"captions": [SimpleUploadedFile("a.csv", b"x")]})
     assert path not in json.dumps(Job.objects.get().settings)
 
 

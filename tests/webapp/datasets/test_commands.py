@@ -22,7 +22,7 @@ def test_import_and_export_from_the_command_line(shared_database, write, photo, 
     assert refused.stderr.startswith("Error: a.csv has no caption column")
 
     imported = captionlab("import", "d", "a.csv", "--images", "pictures", "--caption-column", "alt")
-    assert imported.stdout.startswith("Added 2 images, 1 reference, 1 picture.")
+    assert imported.stdout.startswith("Added 2 images, 1 reference, 1 picture."), imported.stderr
     assert "left out 1 empty reference" in imported.stderr
     assert captionlab("import-outputs", "d", "s", "s.json").returncode == 0
     assert json.loads(captionlab("export", "d").stdout)["annotations"][0]["caption"] == "A café."

@@ -29,6 +29,7 @@ def test_an_empty_lab_is_told_what_to_do(web):
     [
         ({}, ["1", "2", "3"]),
         ({"split": "test"}, ["2", "3"]),
+        ({"view": "pictured"}, ["1", "2"]),
         ({"q": "RED"}, ["1", "3"]),
         ({"q": "red", "split": "test"}, ["3"]),
         ({"q": "pony"}, ["3"]),
@@ -58,7 +59,7 @@ def test_a_card_shows_the_caption_that_matched_and_keeps_it_text(web, pets):
 def test_a_match_deep_in_a_long_caption_is_brought_into_view(pets, write):
     import_outputs(pets, "long", write("long.json", {"3": "word " * 290 + "unicorn at last"}))
     [card], _ = gallery.Selection(pets, "unicorn").page(1)
-    assert card.pieces == ["… " + "word " * 9, "unicorn", " at last"]
+    assert card.pieces == ["… " + "word " * 4, "unicorn", " at last"]
 
 
 def test_an_id_in_the_search_box_leads_to_its_image(web, pets):
@@ -116,7 +117,7 @@ def test_a_picture_is_cached_only_under_its_version(web, pets):
 def test_uploads_become_a_dataset_and_a_system(web, run_jobs, photo, tmp_path):
     captions = SimpleUploadedFile("a.csv", b"pic,alt\n1.png,A square.\n2.png,\n")
     fields = {"name": "new", "image_column": "pic", "caption_column": "alt", "split": "test"}
-    response = web.post(url("new"), fields | {"files": [captions], "images": [SimpleUploadedFile("1.png", photo())]})
+    response = web.post(url("new"), fields | {"captions": [captions], "images": [SimpleUploadedFile("1.png", photo())]})
     [job] = run_jobs()
     dataset = Dataset.objects.get()
     assert (response.url, job.state, job.result["url"]) == (job.get_absolute_url(), "done", url("gallery", dataset))
@@ -130,14 +131,14 @@ def test_uploads_become_a_dataset_and_a_system(web, run_jobs, photo, tmp_path):
 
 
 def test_a_failed_import_keeps_its_upload_for_another_try(web, pets, run_jobs, tmp_path):
-    web.post(url("add", pets), {"files": [SimpleUploadedFile("bad.csv", b"image,caption\n1,a\0")]})
+    web.post(url("add", pets), {"captions": [SimpleUploadedFile("bad.csv", b"image,caption\n1,a\0")]})
     [job] = run_jobs()
     assert job.state == "failed" and job.error.startswith("bad.csv, line 2")
     assert len(list(tmp_path.glob("stored/uploads/*/*/bad.csv"))) == 1
 
 
 def test_a_new_dataset_does_not_slip_into_an_old_one(web, pets):
-    response = web.post(url("new"), {"name": " pets", "files": [SimpleUploadedFile("a.csv", b"x")]})
+    response = web.post(url("new"), {"name": " pets", "captions": [SimpleUploadedFile("a.csv", b"x")]})
     assert "A dataset has this name" in response.text
 
 

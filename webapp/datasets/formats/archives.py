@@ -48,7 +48,7 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if is_file_name(path.name) and not path.is_dir():
-        return [Member(_check_name(path.name, path), partial(path.open, "rb"))]
+        return [Member(_check_name(path.name, path), partial(_open_file, path))]
 
     found = list(_list_folder(path)) if path.is_dir() else _list_archive(path, stack)
     if path.is_dir() and not any(is_file_name(member.name) for member in found):
@@ -61,6 +61,10 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
     if label.lower() in SPLIT_FOLDERS and not any(member.name.startswith(f"{label}/") for member in members):
         return [replace(member, name=f"{label}/{member.name}") for member in members]
     return members
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _is_archive(name: str) -> bool:
@@ -86,7 +90,7 @@ def _list_folder(folder: Path) -> Iterator[Member]:
         folders[:] = sorted(name for name in folders if os.path.realpath(Path(parent, name)) not in visited)
         for name in sorted(names):
             path = Path(parent, name)
-            yield Member(path.relative_to(folder).as_posix(), partial(path.open, "rb"))
+            yield Member(path.relative_to(folder).as_posix(), partial(_open_file, path))
 
 
 def _list_archive(path: Path, stack: ExitStack) -> list[Member]:

@@ -77,11 +77,18 @@ def refuse_repeated_keys(text: str, file: str) -> None:
 
 def _loads(text: str) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text, object_hook=_drop_tokens if '"tokens"' in text[:2000] else None)
     except json.JSONDecodeError:
         raise
     except (RecursionError, ValueError):
         raise json.JSONDecodeError("A value is too long or too deeply nested", text, 0) from None
+
+
+def _drop_tokens(record: dict[str, Any]) -> dict[str, Any]:
+    # Karpathy's files hold every caption again as a list of words, which would double the memory needed.
+    if "raw" in record:
+        record.pop("tokens", None)
+    return record
 
 
 def _invalid_json(file: str, line: int, error: json.JSONDecodeError) -> UserError:

@@ -39,6 +39,8 @@ class _Name(NamedTuple):
 
 
 def _parse(text: str) -> _Name:
+    if text.isdecimal():
+        return _Name(text.lstrip("0") or "0", text, (), "", False)
     *folders, name = text.casefold().split("/")
     stem, _, extension = name.rpartition(".")
     if extension not in EXTENSIONS or not stem:

@@ -18,13 +18,17 @@ ROLES = ("image", "caption", "split", "credit")
 
 # Karpathy's `imgid` is left out: it counts from zero, and so would match other images' COCO ids.
 IMAGE_IDS = ("image_id", "cocoid", "photo_id")
-FILE_NAMES = ("file_name", "image_name", "image_file", "image_filename", "image_path", "img_path", "image", "img")
-FILE_NAMES += ("file", "photo", "picture", "file_path", "path")
+FILE_NAMES = (
+    *("file_name", "image_name", "image_file", "image_filename", "image_path", "img_path", "image", "img"),
+    *("file", "photo", "picture", "file_path", "path"),
+)
 # These often number the rows and not the images, so they count only when nothing else names the image.
 OTHER_IDS = ("seg_id", "id", "key")
 REFERENCES = ("reference", "references", "ref", "refs", "reference_caption", "ground_truth", "gt", "gts")
-OUTPUTS = ("prediction", "predictions", "pred", "predicted_caption", "output", "hyp", "hypothesis", "candidate")
-OUTPUTS += ("generated", "generated_caption", "generated_text")
+OUTPUTS = (
+    *("prediction", "predictions", "pred", "predicted_caption", "output", "hyp", "hypothesis", "candidate"),
+    *("generated", "generated_caption", "generated_text"),
+)
 CAPTIONS = ("caption", "captions")
 TEXTS = ("sentence", "sentences", "raw", "text", "comment", "description")
 KNOWN = (*IMAGE_IDS, *FILE_NAMES, *OTHER_IDS, *REFERENCES, *OUTPUTS, *CAPTIONS, *TEXTS, "split", "credit")

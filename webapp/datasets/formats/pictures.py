@@ -69,7 +69,7 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
         # Browsers, too, ignore a profile that is damaged or made for another colour space.
         with suppress(ImageCms.PyCMSError, OSError):
             source, srgb = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image  # type: ignore[arg-type]
+            image = ImageCms.profileToProfile(image, source, srgb, outputMode="RGB") or image
     return image.convert("RGB")
 
 

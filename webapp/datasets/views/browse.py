@@ -37,7 +37,6 @@ def gallery(request: HttpRequest, dataset_id: int) -> HttpResponse:
         "splits": sorted(dataset.split_counts.items()),
         "filters": _keep_filters(request),
         "most_counted": MOST_COUNTED,
-        "views": extensions.gallery_views,
     }
     return render(request, "datasets/gallery.html", context)
 

@@ -17,7 +17,7 @@ def import_files(request: HttpRequest, dataset_id: int | None = None) -> HttpRes
     if form.is_valid():
         fields = form.cleaned_data
         job = jobs.describe_dataset_import(dataset.name if dataset else fields["name"], fields)
-        return redirect(jobs.start_import(job, fields["files"] + fields["images"], current_user(request)))
+        return redirect(jobs.start_import(job, fields["captions"] + fields["images"], current_user(request)))
     return render(request, "datasets/add.html" if dataset else "datasets/new.html", {"dataset": dataset, "form": form})
 
 
