@@ -22,7 +22,7 @@ def _view(name: str, label: str, order: list[str], **conditions: Any) -> extensi
 
 extensions.gallery_views += [
     _view("deepest", "Deepest chains", ["-graphs__depth", "-graphs__edges"], graphs__depth__gt=0),
-    _view("no-edges", "No edges", [], graphs__edges=0),
+    _view("no-edges", "No edges", [], graphs__depth=0, graphs__edges=0),  # Both, for the index.
     _view("contradictions", "Likely contradictions", ["-graphs__conflict"], graphs__conflict__gt=LIKELY_CONFLICT),
 ]
 extensions.tabs.append(extensions.Tab("Graphs", "graphs:dataset", order=30))

@@ -17,8 +17,9 @@ from webapp.errors import UserError
 # Half precision moves a probability by less than this, so a pair further from the threshold keeps its side.
 MARGIN = 0.15
 MEASURED_MARGINS = {DEFAULT_MODEL: 0.05}
-CPU_BATCH_TOKENS = 1024
-GPU_BATCH_TOKENS = 32_768
+# A batch's most tokens, and most padding. On a CPU, starting another batch costs about as much as 50 tokens do.
+CPU_BATCH = (1536, 50)
+GPU_BATCH = (32_768, 8192)
 # These classify from the first token alone, and lay out their layers as BERT does.
 FIRST_TOKEN_MODELS = {"bert", "roberta", "xlm-roberta", "electra", "deberta-v2"}
 
@@ -95,14 +96,15 @@ class EntailmentModel:
         return matrices
 
     def _batch(self, rows: np.ndarray, lengths: np.ndarray) -> Iterator[list[int]]:
-        budget = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
-        # On a CPU, padding costs as much as text does. A GPU would rather have full batches.
-        allowance = 1.04 if self.device.type == "cpu" else 2
+        most_tokens, most_padding = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         batch: list[int] = []
+        text = 0
         for row in rows[np.argsort(lengths[rows], kind="stable")]:
-            if batch and (lengths[row] * (len(batch) + 1) > budget or lengths[row] > lengths[batch[0]] * allowance):
+            text += lengths[row]
+            padded = lengths[row] * (len(batch) + 1)
+            if batch and (padded > most_tokens or padded - text > most_padding):
                 yield batch
-                batch = []
+                batch, text = [], lengths[row]
             batch.append(row)
         if batch:
             yield batch
