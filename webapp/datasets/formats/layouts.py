@@ -34,7 +34,7 @@ TEXTS = ("sentence", "sentences", "raw", "text", "comment", "description")
 KNOWN = (*IMAGE_IDS, *FILE_NAMES, *OTHER_IDS, *REFERENCES, *OUTPUTS, *CAPTIONS, *TEXTS, "split", "credit")
 
 _FILE = rf"[^\t,;|]+\.(?i:{'|'.join(EXTENSIONS)})"
-_TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]([^\t]*))?")
+_TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]+([^\t]*))?")
 _TOKEN_START = re.compile(r"^[^\s,;|]+\.jpg#\d+\t[^\t\n]+$", re.MULTILINE)
 _PAIR_LINE = re.compile(rf"({_FILE}|\d+)(?:\t([^\t]*))?")
 _LIST_LINE = re.compile(rf"({_FILE}|[^\s,;|]+)(?:[\t ]+(\d+))?")
@@ -156,7 +156,9 @@ def _read_lines(text: str, file: str) -> Layout | None:
         return None
 
     rows, places = [], []
-    title_lines = text.count("\n", 0, title.start()) if title else 0
+    above = text[: title.start()] if title else ""
+    # A mistyped first caption must not pass for a title.
+    title_lines = 0 if re.search(r"#\d|\.jpg", above, re.IGNORECASE) else above.count("\n")
     for number, line in enumerate(text.split("\n"), 1):
         if not (line := line.strip()) or number <= title_lines:
             continue

@@ -93,6 +93,7 @@ REFUSED = {
     "fake.xlsx": (CSV, "cannot be read as an XLSX"),
     "fake.csv.gz": (CSV, "cannot be read"),
     "third.txt": ("a.jpg#0\tA dog.\tchecked\n", "no image column|needs a header"),
+    "first.txt": ("a.jpg\tA dog.\na.jpg#1\tA pup.\n", "line 1: expected name.jpg#0"),
     "empty.csv": (" \n", "is empty"),
 }
 
@@ -126,6 +127,11 @@ def test_a_quotation_mark_in_an_unquoted_tsv_is_part_of_the_caption_unless_in_do
     assert outputs.captions == {"1": '"Stop" on a sign', "2": 'A nail of 2"'}
     with pytest.raises(UserError, match="line 2: a quotation mark opens here"):
         read_outputs(write("b.tsv", 'image\tcaption\n1\t"A sign\n2\tA nail of 2"\n'))
+
+
+def test_a_token_file_may_have_a_title_and_loses_no_caption_to_it(write):
+    for start in ("My captions\n\na.jpg#0\t", "a.jpg#0 \t"):
+        assert read_references(write("a.txt", f"{start}One\na.jpg#1\tTwo")).captions == {"a.jpg": ["One", "Two"]}
 
 
 def test_unusual_columns_can_be_named(write):
