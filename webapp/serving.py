@@ -14,7 +14,7 @@ from django.db import connection
 
 from webapp.errors import UserError
 from webapp.services import home
-from webapp.services.supervisor import JOBS_AT_ONCE, supervise, web_command, worker_command
+from webapp.services.supervisor import JOBS_AT_ONCE, supervise, web_command, worker_commands
 
 EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # each with the address at which this machine reaches it
 
@@ -47,7 +47,7 @@ def serve(host: str, port: int, public_url: str | None, links: Callable[[], list
         for line in lines:
             print(line, flush=True)
 
-    supervise([web_command(_address(host, port)), *map(worker_command, JOBS_AT_ONCE)], announce)
+    supervise([web_command(_address(host, port)), *worker_commands(JOBS_AT_ONCE)], announce)
 
 
 def _address(host: str, port: int) -> str:

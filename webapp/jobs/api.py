@@ -5,6 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
+from webapp.accounts.access import current_user
 from webapp.jobs import actions
 from webapp.jobs.models import Job
 
@@ -13,7 +14,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
     class Meta:
         model = Job
         fields = [
-            *("id", "kind", "title", "state", "progress", "note", "log", "error", "result"),
+            *("id", "kind", "title", "state", "progress", "note", "log", "error", "result", "needs"),
             *("created_at", "started_at", "finished_at"),
         ]
 
@@ -21,7 +22,7 @@ class JobSerializer(serializers.ModelSerializer[Job]):
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     """Long work, such as an import. Poll a job until its state is `done`, `failed` or `cancelled`."""
 
-    queryset = Job.objects.all()
+    queryset = Job.objects.prefetch_related("needs")
     serializer_class = JobSerializer
     filterset_fields = ["kind", "state"]
 
@@ -29,15 +30,20 @@ class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     @action(detail=True, methods=["post"])
     def cancel(self, request: Request, pk: str) -> Response:
         """Stop a job that is waiting or running."""
-        actions.cancel(self.get_object())
+        actions.cancel(self._own_job())
         return self.retrieve(request)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, pk: str) -> Response:
         """Queue a failed or cancelled job again."""
-        actions.retry(self.get_object())
+        actions.retry(self._own_job())
         return self.retrieve(request)
+
+    def _own_job(self) -> Job:
+        job = self.get_object()
+        actions.check_permission(job, current_user(self.request))
+        return job
 
 
 router = SimpleRouter()

@@ -1,12 +1,14 @@
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django.db import transaction
 from tqdm import tqdm
 
 from webapp.errors import UserError
-from webapp.jobs.actions import claim, create_job
+from webapp.jobs.actions import cancel_steps, claim, create_job
 from webapp.jobs.models import Job
-from webapp.jobs.supervisor import supervise
+from webapp.jobs.supervisor import BEAT_SECONDS, supervise
 
 
 def run_in_foreground(kind: str, title: str, settings: dict[str, Any]) -> Job:
@@ -14,6 +16,29 @@ def run_in_foreground(kind: str, title: str, settings: dict[str, Any]) -> Job:
     with transaction.atomic():
         job = claim(create_job(kind, title, settings, user=None).pk)
     assert job
+    return _show(job, supervise)
+
+
+def run_steps_in_foreground(steps: Sequence[Job], before: Callable[[Job], None], after: Callable[[Job], None]) -> None:
+    """Run waiting jobs in order, or watch any that a worker takes first. If one does not succeed, none is left."""
+    try:
+        for step in steps:
+            before(step)
+            claimed = claim(step.pk)
+            after(_show(claimed or step, supervise if claimed else _watch))
+    finally:
+        cancel_steps(steps)
+
+
+def _watch(job: Job, show: Callable[[Job], None]) -> None:
+    job.refresh_from_db()
+    while job.is_active:
+        show(job)
+        time.sleep(BEAT_SECONDS)
+        job.refresh_from_db()
+
+
+def _show(job: Job, follow: Callable[[Job, Callable[[Job], None]], None]) -> Job:
     layout = "{percentage:3.0f}% {bar:24} {elapsed} {desc}"
     with tqdm(total=1, bar_format=layout, leave=False, disable=None) as bar:
 
@@ -21,7 +46,7 @@ def run_in_foreground(kind: str, title: str, settings: dict[str, Any]) -> Job:
             bar.n = job.progress
             bar.set_description_str(job.note)
 
-        supervise(job, show)
+        follow(job, show)
     if job.state != Job.State.DONE:
         raise UserError(job.error or "Stopped before the end.")
     return job

@@ -53,19 +53,20 @@ Handler = Callable[[Run], Message | None]
 class Kind:
     handler: Handler
     queue: str
+    admin_only: bool = False
 
 
 KINDS: dict[str, Kind] = {}
 
 
-def job_kind(name: str, queue: str = "cpu") -> Callable[[Handler], Handler]:
+def job_kind(name: str, queue: str = "cpu", admin_only: bool = False) -> Callable[[Handler], Handler]:
     """Register a handler. It may run again after a crash, so it must be safe to repeat.
 
     It returns the job's result, in which the pages show `summary` (a sentence), `notes` (more of them) and `url`.
     """
 
     def register(handler: Handler) -> Handler:
-        KINDS[name] = Kind(handler, queue)
+        KINDS[name] = Kind(handler, queue, admin_only)
         return handler
 
     return register

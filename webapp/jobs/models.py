@@ -18,6 +18,8 @@ class Job(models.Model):
     queue = models.CharField(max_length=20)
     settings = models.JSONField(default=dict)
     user = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    # A job is claimed only when these are done. It fails with them, and is tried again with them.
+    needs = models.ManyToManyField("self", symmetrical=False, related_name="needed_by")
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     attempt = models.PositiveIntegerField(default=0, help_text="Rises with each claim; every write checks it.")
@@ -51,6 +53,10 @@ class Job(models.Model):
     @property
     def can_retry(self) -> bool:
         return self.state in (self.State.FAILED, self.State.CANCELLED)
+
+    @property
+    def awaited(self) -> models.QuerySet["Job"]:
+        return self.needs.exclude(state=self.State.DONE)
 
     @property
     def seconds(self) -> float | None:

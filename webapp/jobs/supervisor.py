@@ -16,7 +16,7 @@ from typing import IO
 from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 
-from webapp.jobs.actions import SILENCE
+from webapp.jobs.actions import SILENCE, pass_on
 from webapp.jobs.kinds import Message
 from webapp.jobs.models import Job
 from webapp.services import child
@@ -80,6 +80,7 @@ def apply(job: Job, message: Message) -> None:
 def finish(job: Job) -> None:
     ended = None if job.is_active else Now()
     job.while_claimed().update(**_progress(job), state=job.state, result=job.result, error=job.error, finished_at=ended)
+    pass_on(job)
 
 
 def _progress(job: Job) -> Message:

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
+from webapp.accounts.access import current_user
 from webapp.jobs import actions
 from webapp.jobs.models import Job
 
@@ -28,6 +29,7 @@ def status(request: HttpRequest, job_id: int) -> HttpResponse:
 @require_POST
 def cancel(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
+    actions.check_permission(job, current_user(request))
     actions.cancel(job)
     return redirect(job)
 
@@ -35,5 +37,6 @@ def cancel(request: HttpRequest, job_id: int) -> HttpResponse:
 @require_POST
 def retry(request: HttpRequest, job_id: int) -> HttpResponse:
     job = get_object_or_404(Job, pk=job_id)
+    actions.check_permission(job, current_user(request))
     actions.retry(job)
     return redirect(job)

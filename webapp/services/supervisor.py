@@ -4,10 +4,10 @@ import os
 import socket
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from webapp.errors import UserError
-from webapp.services import child, embedded
+from webapp.services import child, embedded, gpus
 
 # Jobs run in subprocesses, so a thread is all that the worker spends on one.
 JOBS_AT_ONCE = {"cpu": 2, "gpu": 1, "interactive": 1}
@@ -22,12 +22,23 @@ def web_command(address: str) -> list[str]:
     ]
 
 
-def worker_command(queue: str) -> list[str]:
+def worker_command(queue: str, name: str = "") -> list[str]:
     return [
         *("celery", "--quiet", "--app=webapp.celery", "worker", f"--queues={queue}", "--pool=threads"),
-        *(f"--concurrency={JOBS_AT_ONCE[queue]}", f"--hostname={queue}-{os.getpid()}@{socket.gethostname()}"),
+        *(f"--concurrency={JOBS_AT_ONCE[queue]}", f"--hostname={name or queue}-{os.getpid()}@{socket.gethostname()}"),
         *("--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=WARNING"),
     ]
+
+
+def worker_commands(queues: Iterable[str]) -> list[list[str]]:
+    """A worker for each queue and, on a machine with several GPUs, a `gpu` worker for each."""
+    commands = []
+    for queue in queues:
+        if queue == "gpu" and len(found := gpus.find_gpus()) > 1:
+            commands += [[gpus.__name__, gpu, *worker_command(queue, f"gpu{n}")] for n, gpu in enumerate(found)]
+        else:
+            commands.append(worker_command(queue))
+    return commands
 
 
 def supervise(commands: Sequence[list[str]], when_started: Callable[[], None]) -> None:

@@ -5,7 +5,7 @@ from django.core.management.base import CommandParser
 
 from webapp.errors import UserError
 from webapp.management.base import ProductCommand
-from webapp.services.supervisor import JOBS_AT_ONCE, supervise, worker_command
+from webapp.services.supervisor import JOBS_AT_ONCE, supervise, worker_commands
 
 
 class Command(ProductCommand):
@@ -19,6 +19,6 @@ class Command(ProductCommand):
         if unknown := [name for name in names if name not in JOBS_AT_ONCE]:
             raise UserError(f"There is no queue {unknown[0]!r}. The queues are {', '.join(JOBS_AT_ONCE)}.")
         supervise(
-            [worker_command(name) for name in names],
+            worker_commands(names),
             lambda: print(f"Working on {', '.join(names)}. Ctrl-C stops it.", file=sys.stderr),
         )
