@@ -1,7 +1,9 @@
 """Score references, and systems' outputs, a piece at a time. What is saved is never scored again, so a job resumes."""
 
+import math
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,18 +17,20 @@ from evaluation.graphs.models import GraphSet, ImageGraph, OutputPair, SystemPai
 from evaluation.graphs.summary import summarise
 from evaluation.graphs.tasks import warm_up
 from evaluation.inference import DEFAULT_MODEL
-from evaluation.inference.build import MAX_CAPTIONS
+from evaluation.inference.build import IMAGES_AT_ONCE, MAX_CAPTIONS
 from webapp.datasets.database import analyze
 from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Output, Reference
 from webapp.errors import UserError
 from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.trained.actions import locate_model
+from webapp.trained.models import PREFIX as TRAINED
 
 if TYPE_CHECKING:
     from evaluation.inference.nli import EntailmentModel
 
-# In pairs. Pieces start small, so that the first graphs show at once, and grow, so that batches are full.
-FIRST_PIECE, CPU_PIECE, GPU_PIECE = 100, 1000, 20_000
+FIRST_PIECE = 4  # images
+SECONDS_A_PIECE = 20  # about the most work that cancelling loses
 
 
 @job_kind(actions.GRAPHS, queue="gpu")
@@ -36,10 +40,10 @@ def score_references(run: Run) -> Message:
         graph_set = actions.choose_set(dataset, model.name, model.revision)
     images = lookup.select_images(dataset, run.settings["split"], run.settings["images"])
     sizes = dict(lookup.without_graph(images, graph_set).values_list("pk").annotate(Count("references")).order_by("pk"))
-    pairs = {pk: size * (size - 1) for pk, size in sizes.items() if size <= MAX_CAPTIONS}
+    wanted = [pk for pk, size in sizes.items() if size <= MAX_CAPTIONS]
 
     too_long = 0
-    for image_ids in _take_pieces(run, model, pairs):
+    for image_ids in _take_pieces(run, wanted):
         captions = defaultdict(list)
         for image_id, text in Reference.objects.filter(image__in=image_ids).values_list("image_id", "text"):
             captions[image_id].append(text)
@@ -48,13 +52,13 @@ def score_references(run: Run) -> Message:
         with run.transaction():
             actions.store_graphs(graph_set, dict(zip(captions, matrices, strict=True)))
 
-    analyze(len(pairs), ImageGraph)
+    analyze(len(wanted), ImageGraph)
     summarise(GraphSet.objects.get(pk=graph_set.pk))
     warm_up(graph_set)
     notes = _note_too_long(model, too_long)
-    if crowded := len(sizes) - len(pairs):
+    if crowded := len(sizes) - len(wanted):
         notes.append(f"Left out {count(crowded, 'image')} with more than {MAX_CAPTIONS} references.")
-    done = f"Made {count(len(pairs), 'graph')} with {model.name}." if pairs else "There was no graph left to make."
+    done = f"Made {count(len(wanted), 'graph')} with {model.name}." if wanted else "There was no graph left to make."
     return {"summary": done, "notes": notes, "url": reverse("graphs:dataset", args=[dataset.pk])}
 
 
@@ -84,7 +88,7 @@ def score_outputs(run: Run) -> Message:
     wanted = shared.exclude(pk__in=pair.outputs.values("image")).order_by("pk").values_list("pk", flat=True)
 
     done = too_long = 0
-    for image_ids in _take_pieces(run, model, dict.fromkeys(wanted, 2)):
+    for image_ids in _take_pieces(run, list(wanted)):
         outputs = Output.objects.filter(system__in=systems, image__in=image_ids).order_by("system_id")
         captions = defaultdict(list)
         for image_id, text in outputs.values_list("image_id", "text"):
@@ -110,24 +114,26 @@ def _prepare(run: Run) -> tuple[Dataset, "EntailmentModel"]:
 
     name, graph_set = run.settings["model"], lookup.current_set(dataset)
     # Every worker must use the same version of a hub model. A folder that is named is taken as it is now.
-    if graph_set and (not name or (name == graph_set.model and not Path(name).is_dir())):
-        return dataset, EntailmentModel(graph_set.model, graph_set.revision)
-    return dataset, EntailmentModel(name or DEFAULT_MODEL)
+    if graph_set and (not name or (name == graph_set.model and not Path(locate_model(name)).is_dir())):
+        name, revision = graph_set.model, graph_set.revision
+    else:
+        name, revision = name or DEFAULT_MODEL, None
+    model = EntailmentModel(locate_model(name), revision)
+    if name.startswith(TRAINED):
+        model.name = name  # Its folder differs from worker to worker.
+    return dataset, model
 
 
-def _take_pieces(run: Run, model: "EntailmentModel", pairs: Mapping[int, int]) -> Iterator[list[int]]:
-    """Image ids, a few at a time, given how many pairs each has."""
-    largest = CPU_PIECE if model.device.type == "cpu" else GPU_PIECE
-    piece: list[int] = []
-    size, limit = 0, FIRST_PIECE
-    for number, (image_id, image_pairs) in enumerate(pairs.items(), 1):
-        piece.append(image_id)
-        size += max(1, image_pairs)
-        if size >= limit or number == len(pairs):
-            done = number - len(piece)
-            run.progress(done, len(pairs), f"{done:,} of {count(len(pairs), 'image')}")
-            yield piece
-            piece, size, limit = [], 0, min(2 * limit, largest)
+def _take_pieces(run: Run, image_ids: list[int]) -> Iterator[list[int]]:
+    """Pieces start small, so that the first results show at once, and grow until one takes SECONDS_A_PIECE."""
+    done, size = 0, FIRST_PIECE
+    while piece := image_ids[done : done + size]:
+        run.progress(done, len(image_ids), f"{done:,} of {count(len(image_ids), 'image')}")
+        started = time.monotonic()
+        yield piece
+        done += len(piece)
+        growth = SECONDS_A_PIECE / max(time.monotonic() - started, SECONDS_A_PIECE / 2)
+        size = min(math.ceil(size * growth), IMAGES_AT_ONCE)
 
 
 def _note_too_long(model: "EntailmentModel", images: int) -> list[str]:

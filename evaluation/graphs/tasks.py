@@ -17,6 +17,7 @@ from evaluation.graphs.models import GraphSet
 from evaluation.inference.build import keep_model
 from webapp.celery import app
 from webapp.errors import UserError
+from webapp.trained.actions import locate_model
 
 QUEUE = "interactive"
 PATIENCE = 3  # seconds
@@ -60,7 +61,7 @@ def score_pairs(model: str, revision: str, pairs: list[tuple[str, str]]) -> dict
             _answers.clear()
         try:
             if new := [(p, h) for p, h in pairs if (revision, p, h) not in _answers]:
-                scores = keep_model(model, revision).score(new).tolist()
+                scores = keep_model(locate_model(model), revision).score(new).tolist()
                 _answers.update({(revision, *pair): score for pair, score in zip(new, scores, strict=True)})
         except UserError as error:
             return {"error": str(error)}

@@ -15,6 +15,7 @@ from evaluation.inference.svg import to_text
 from webapp.accounts.access import current_user
 from webapp.datasets.models import Dataset, Image
 from webapp.tables import download
+from webapp.trained.actions import list_entailment_models
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -35,7 +36,9 @@ def dataset_graphs(request: HttpRequest, dataset_id: int) -> HttpResponse:
         "summary": summary,
         "skip_missing": "true" if summary and summary["missing"] else None,
         "charts": _draw_charts(summary) if summary else None,
-        "models": list(dict.fromkeys([*(graph_set.model for graph_set in graph_sets), DEFAULT_MODEL])),
+        "models": list(
+            dict.fromkeys([*(graph_set.model for graph_set in graph_sets), DEFAULT_MODEL, *list_entailment_models()])
+        ),
         "jobs": actions.active_jobs(actions.GRAPHS).filter(settings__dataset=dataset.pk),
     }
     return render(request, "evaluation/graphs/dataset.html", context)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from evaluation.inference import ranking
+from evaluation.inference.passages import split_passage
 from evaluation.inference.ranking import Relation
 from webapp.errors import UserError
 
@@ -84,10 +85,16 @@ class Graph:
         return ""
 
     @property
+    def has_passages(self) -> bool:
+        return self.is_directed and any(len(split_passage(caption)) > 1 for caption in self.captions)
+
+    @property
     def signature(self) -> str:
         if not self.is_directed:
             return f"Jaccard word overlap, damping {self.damping:g}"
-        return f"Model {self.model} at {self.revision[:7]}, threshold {self.threshold:g}, damping {self.damping:g}"
+        settings = f"threshold {self.threshold:g}, damping {self.damping:g}"
+        reading = ", paragraphs read by sentence" if self.has_passages else ""
+        return f"Model {self.model} at {self.revision[:7]}, {settings}{reading}"
 
     def to_dict(self) -> dict[str, Any]:
         result = {

@@ -11,6 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from evaluation.devices import best_device, fastest_dtype, find_pretrained
 from evaluation.inference import DEFAULT_MODEL
+from evaluation.inference.passages import Pair, score_passages
 from evaluation.inference.ranking import THRESHOLD
 from webapp.errors import UserError
 
@@ -22,8 +23,6 @@ CPU_BATCH = (1536, 50)
 GPU_BATCH = (32_768, 8192)
 # These classify from the first token alone, and lay out their layers as BERT does.
 FIRST_TOKEN_MODELS = {"bert", "roberta", "xlm-roberta", "electra", "deberta-v2"}
-
-Pair = tuple[str, str]
 
 
 class EntailmentModel:
@@ -49,8 +48,11 @@ class EntailmentModel:
     def score(self, pairs: Sequence[Pair]) -> np.ndarray:
         """P(entailment) and P(contradiction) of each (premise, hypothesis), as float32 [pairs, 2].
 
-        Both are NaN for a pair that is longer than the model can read. Nothing is cut short.
+        Nothing is cut short: paragraphs are read by sentence, and both are NaN if even two sentences are too long.
         """
+        return score_passages(pairs, self._score_sentences)
+
+    def _score_sentences(self, pairs: Sequence[Pair]) -> np.ndarray:
         rows = {pair: row for row, pair in enumerate(dict.fromkeys(pairs))}
         scores = np.full((len(rows), 2), np.nan, dtype=np.float32)
         if not rows:

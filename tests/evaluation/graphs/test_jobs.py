@@ -73,7 +73,7 @@ def test_only_what_is_missing_or_stale_is_scored(dataset, tiny, run_jobs, add_re
 
 
 def test_a_cancelled_job_keeps_its_work_and_resumes(dataset, tiny, run_jobs, monkeypatch):
-    monkeypatch.setattr(jobs, "FIRST_PIECE", 40)
+    monkeypatch.setattr(jobs, "FIRST_PIECE", 2)
     job = actions.start_graphs(dataset, None, model=tiny)
     with monkeypatch.context() as patch:
         after_each_piece(patch, lambda: ImageGraph.objects.exists() and job_actions.cancel(job))

@@ -94,6 +94,15 @@ def test_the_default_model_reads_the_premise_first():
     assert contradiction[0, 2] > 0.9
 
 
+def test_a_paragraph_entails_what_one_of_its_sentences_does():
+    filler = "The sky is clear, with a few thin clouds above the distant hills. A wooden fence lines the path. "
+    paragraph = f"{filler * 20}A brown dog runs across a snowy field."
+
+    forward, reverse = load().score([(paragraph, "A dog runs."), ("A dog runs.", paragraph)])[:, 0]
+
+    assert forward > 0.9 > 0.1 > reverse
+
+
 def test_the_default_model_on_a_sample_of_snli(data):
     with gzip.open(data / "snli/snli_1.0_test.jsonl.gz") as file:
         rows = [row for row in map(json.loads, file) if row["gold_label"] in ("entailment", "neutral")][::30]
