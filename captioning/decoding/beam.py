@@ -32,7 +32,7 @@ def beam_search(writer: Writer, beam: int, max_words: int) -> list[list[Hypothes
         words, parents, places = torch.tensor(columns, device=writer.device)
         state = tuple(part.index_select(0, parents) for part in state)
         output, state = writer.step(writer.read(words), state, Rows(places, writer.images, beam))
-        scores = writer.logits(output).log_softmax(dim=1)
+        scores = writer.predict(output).log_probabilities
         scores[:, UNKNOWN] = -inf
         if position == 0:
             scores[:, END] = -inf

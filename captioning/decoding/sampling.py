@@ -16,8 +16,8 @@ NO_WORD = -1
 class Drawn:
     """Captions, image after image. Each runs through its first END, if it has one, and is then padded."""
 
-    words: Tensor  # [captions, time], padded with NO_WORD
-    log_probabilities: Tensor  # [captions, time], padded with 0
+    words: Tensor  # [captions, length], padded with NO_WORD
+    log_probabilities: Tensor  # [captions, length], padded with 0
 
 
 def pick_likeliest(log_probabilities: Tensor) -> Tensor:
@@ -35,14 +35,14 @@ def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], T
     count = writer.images * per_image
     slots = torch.arange(count, device=writer.device)
     words, is_live, state = torch.full_like(slots, END), torch.ones_like(slots, dtype=torch.bool), writer.start(count)
-    all_words, all_scores = [], []
-    for _ in range(length):
+    predictions, picked, places, counted = [], [], [], []
+    for position in range(length):
         output, state = writer.step(writer.read(words), state, Rows(slots, writer.images, per_image))
-        log_probabilities = writer.logits(output).log_softmax(dim=1)
-        words = pick(log_probabilities.detach())
-        scores = log_probabilities.gather(1, words[:, None])[:, 0]
-        all_words.append(words.new_full([count], NO_WORD).index_copy(0, slots, words.where(is_live, NO_WORD)))
-        all_scores.append(scores.new_zeros(count).index_copy(0, slots, scores.where(is_live, 0)))
+        predictions.append(writer.predict(output))
+        words = pick(predictions[-1].log_probabilities)
+        picked.append(words)
+        places.append(slots * length + position)
+        counted.append(is_live)
         is_live = is_live & (words != END)
         if _sheds_rows(writer.device):
             live = is_live.nonzero()[:, 0]
@@ -50,7 +50,13 @@ def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], T
                 break
             slots, words, is_live = slots[live], words[live], is_live[live]
             state = tuple(part.index_select(0, live) for part in state)
-    return Drawn(torch.stack(all_words, dim=1), torch.stack(all_scores, dim=1))
+
+    def lay_out(values: Tensor, padding: int) -> Tensor:
+        grid = values.new_full([count * length], padding)
+        return grid.index_copy(0, torch.cat(places), values.where(torch.cat(counted), padding)).view(count, length)
+
+    words = torch.cat(picked)
+    return Drawn(lay_out(words, NO_WORD), lay_out(writer.score(predictions, words), 0))
 
 
 def _sheds_rows(device: torch.device) -> bool:

@@ -1,11 +1,10 @@
 """The interface that training and decoding share: a network looks at a batch of images and returns a writer.
 
-writer = network.look(regions)
-output, state = writer.step(writer.read(words), state, rows)    # from writer.start(...)
-logits = writer.logits(output)
+For each word, the caller has the writer `read` the one before, `step` its state, and `predict` from that step's output.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +14,7 @@ from torch import Tensor, nn
 
 from captioning.networks.hardware import send
 from captioning.networks.layers import Reused, drop, linear
+from captioning.networks.output import Output, Prediction
 from captioning.recipes.settings import Settings
 from webapp.errors import UserError
 
@@ -86,7 +86,7 @@ class Writer(ABC):
         self.regions = drop(linear(network.project, regions.features).relu_(), self.dropout)
         self._embedding = Reused(network.embedding, self.dtype)
         self._word_gates = Reused(network.word_gates, self.dtype)
-        self._output = Reused(network.output, self.dtype)
+        self._output = Output(network.output, self.dtype)
 
     def start(self, rows: int) -> State:
         return (self.regions.new_zeros(rows, self.regions.shape[2]),) * self.state_parts
@@ -99,7 +99,10 @@ class Writer(ABC):
     def step(self, read: Tensor, state: State, rows: Rows) -> tuple[Tensor, State]:
         """Advance by one word. Return the output, [rows, width], and the new state."""
 
-    def logits(self, outputs: Tensor) -> Tensor:
-        """[rows, words], in at least float32."""
-        logits = self._output(drop(outputs, self.dropout))
-        return logits.to(torch.promote_types(logits.dtype, torch.float32))
+    def predict(self, outputs: Tensor) -> Prediction:
+        """The next word's log-probabilities. Gradients flow only through `score`."""
+        return self._output.predict(drop(outputs, self.dropout))
+
+    def score(self, predictions: Sequence[Prediction], words: Tensor, smoothing: float = 0) -> Tensor:
+        """The log-probability of one word for each row of the predictions, end to end, perhaps with label smoothing."""
+        return self._output.score(predictions, words, smoothing)

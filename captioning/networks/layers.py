@@ -8,6 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+CAN_PACK = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+WORTH_PACKING = 2**20
+
 Tape = list[tuple[Tensor, Tensor]]  # Each use's input, and the gradient of its output.
 
 
@@ -40,13 +43,33 @@ class Reused:
             settle = partial(_embedding_gradients, self.weight)
         else:
             self.weight = self.weight.to(dtype)
-            self.apply = partial(functional.linear, weight=self.weight, bias=layer.bias.detach().to(dtype))
+            self.apply = Product(self.weight, layer.bias.detach().to(dtype))
             settle = _linear_gradients
         # Every use depends on this, so autograd reaches it after them all.
         self.ticket = _Settle.apply(self.tape, settle, *layer.parameters())
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return _Use.apply(inputs, self.ticket, self) if self.ticket.requires_grad else self.apply(inputs)
+
+
+class Product:
+    """A linear map without a graph.
+
+    A CPU rearranges the weights for every product, which for a few rows takes as long as multiplying. So from their
+    second use on, large weights are kept in oneDNN's own layout, as torch.compile keeps them.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self.weight, self.bias, self.uses = weight, bias, 0
+        self.packs = CAN_PACK and weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= WORTH_PACKING
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        self.uses += 1
+        if self.packs and self.uses == 2:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight, len(inputs))
+        if self.weight.is_mkldnn:
+            return torch.ops.mkldnn._linear_pointwise(inputs, self.weight, self.bias, "none", [], "")
+        return functional.linear(inputs, self.weight, self.bias)
 
 
 class _Use(torch.autograd.Function):

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from captioning.decoding.sampling import pick_at_random
 from captioning.networks.base import Network, Rows, Writer
@@ -41,8 +40,8 @@ class Likelihood(Objective):
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, None]:
         packed, writer = batch.prepared, network.look(batch.regions)
-        logits = writer.logits(teacher_force(writer, packed))
-        return (smoothed_losses(logits, packed.targets, self.settings.label_smoothing) * packed.shares).sum(), None
+        prediction = writer.predict(teacher_force(writer, packed))
+        return -(writer.score([prediction], packed.targets, self.settings.label_smoothing) * packed.shares).sum(), None
 
     def _choose(self, image: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Which of the image's references to learn from at this visit, and their weights."""
@@ -97,17 +96,9 @@ def teacher_force(writer: Writer, packed: Packed) -> Tensor:
     outputs: list[Tensor] = []
     for read, replaced in zip(writer.read(packed.inputs).split(packed.sizes), packed.replaced, strict=True):
         if len(replaced):
-            with torch.no_grad():
-                own = pick_at_random(writer.logits(outputs[-1].index_select(0, replaced)).log_softmax(dim=1))
+            own = pick_at_random(writer.predict(outputs[-1].index_select(0, replaced)).log_probabilities)
             read = read.index_copy(0, replaced, writer.read(own))
         rows = Rows(packed.slots[: len(read)], writer.images, packed.per_image)
         output, state = writer.step(read, tuple(part[: len(read)] for part in state), rows)
         outputs.append(output)
     return torch.cat(outputs)
-
-
-def smoothed_losses(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """Each token's cross-entropy, where the wrong words share `smoothing`. torch would give the right one some too."""
-    words = logits.shape[1]
-    everywhere = min(1.0, smoothing * words / (words - 1))
-    return functional.cross_entropy(logits, targets, reduction="none", label_smoothing=everywhere)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from captioning.decoding.sampling import NO_WORD, Drawn, draw, pick_at_random, pick_likeliest
 from captioning.networks.base import Network
@@ -72,6 +71,5 @@ def policy_loss(sampled: Drawn, advantages: Tensor) -> Tensor:
 
 def _fetch(groups: Sequence[Drawn], images: int, length: int) -> list[list[list[int]]]:
     """Bring the words to the host, which computes rewards: the one moment at which it waits for the device."""
-    padded = [functional.pad(each.words, (0, length - each.words.shape[1]), value=NO_WORD) for each in groups]
-    words = torch.cat([each.view(images, -1, length) for each in padded], dim=1).cpu().tolist()
+    words = torch.cat([each.words.view(images, -1, length) for each in groups], dim=1).cpu().tolist()
     return [[[word for word in caption if word != NO_WORD] for caption in own] for own in words]

@@ -1,0 +1,1 @@
+from tests.captioning.shapes import one_thread  # noqa: F401
