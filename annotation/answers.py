@@ -1,44 +1,27 @@
-from dataclasses import dataclass
-from uuid import UUID
-
 from annotation.kinds import kind_of
 from annotation.models import Answer, Item, Rater, Study
 from annotation.slots import settle
 from annotation.sql import query
-from webapp.errors import UserError
+from annotation.submissions import Submission
 
 
-@dataclass(frozen=True)
-class Submission:
-    item: int
-    key: UUID
-    values: list[int]  # for the texts in the order shown; empty with a flag
-    flag: str = ""
-    milliseconds: int = 0
+def save_answer(rater: Rater, item: int, submission: Submission) -> bool:
+    """Store an answer to an item that the rater was handed, however late. Call it in the rater's turn.
 
-
-def save_answer(rater: Rater, submission: Submission) -> None:
-    """Store an answer to an item that the rater was handed, however late. Call it in the rater's turn."""
-    study, kind = rater.study, kind_of(rater.study)
-    ((parent,),) = query(
-        "SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=submission.item
-    )
+    Return whether it is their first to this item.
+    """
+    study, kind, before = rater.study, kind_of(rater.study), rater.answered
+    ((parent,),) = query("SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=item)
     stage = 2 if parent else 1
-    questions = kind.screens(study)[stage]["questions"]
-    points = len(questions[0]["points"])
-    if len(submission.values) != (0 if submission.flag else len(questions)):
-        raise UserError("Answer every question, or flag the item and answer none.")
-    if not all(1 <= value <= points for value in submission.values):
-        raise UserError(f"Every answer must be between 1 and {points}.")
-
-    flipped = kind.is_flipped(rater, submission.item, stage)
+    flipped = kind.is_flipped(rater, item, stage)
     answer = Answer(
         study=study,
-        item_id=submission.item,
+        item_id=item,
         rater=rater,
         key=submission.key,
         values=kind.unflip(submission.values) if flipped else submission.values,
-        points=points,
+        points=submission.check(kind.screens(study)[stage]),
+        text=submission.text,
         flag=submission.flag,
         flipped=flipped,
         milliseconds=submission.milliseconds,
@@ -46,10 +29,11 @@ def save_answer(rater: Rater, submission: Submission) -> None:
     if study.state != Study.State.CLOSED and not answer.flag and _fill_held_slot(answer):
         rater.answered += 1
     elif _add(answer):
-        settle(study, Item.objects.get(pk=submission.item))
+        settle(study, Item.objects.get(pk=item))
     else:
-        return
-    kind.follow_up(study, submission.item)
+        return False
+    kind.follow_up(study, item)
+    return rater.answered > before
 
 
 def _fill_held_slot(answer: Answer) -> bool:
@@ -60,10 +44,10 @@ def _fill_held_slot(answer: Answer) -> bool:
                 SELECT id FROM annotation_slot
                 WHERE item_id = %(item_id)s AND rater_id = %(rater_id)s AND (answer_id IS NULL) IS TRUE FOR UPDATE
             ), new AS (
-                INSERT INTO annotation_answer (study_id, item_id, rater_id, key, "values", points, flag, flipped,
+                INSERT INTO annotation_answer (study_id, item_id, rater_id, key, "values", points, text, flag, flipped,
                     status, milliseconds, created_at)
-                SELECT %(study_id)s, %(item_id)s, %(rater_id)s, %(key)s, %(values)s, %(points)s, '', %(flipped)s,
-                    'counted', %(milliseconds)s, now()
+                SELECT %(study_id)s, %(item_id)s, %(rater_id)s, %(key)s, %(values)s::smallint[], %(points)s,
+                    %(text)s, '', %(flipped)s, 'counted', %(milliseconds)s, now()
                 FROM held ON CONFLICT DO NOTHING RETURNING id
             )
             UPDATE annotation_slot SET answer_id = new.id, lease_until = NULL FROM new
@@ -79,7 +63,7 @@ def _add(answer: Answer) -> bool:
     standing = next((other for other in earlier if other.status not in Answer.PAST), None)
     if any(other.key == answer.key for other in earlier):
         return False
-    if standing and (standing.values, standing.flag) == (answer.values, answer.flag):
+    if standing and (standing.values, standing.text, standing.flag) == (answer.values, answer.text, answer.flag):
         return False
 
     closed = answer.study.state == Study.State.CLOSED

@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import viewsets
@@ -12,13 +13,19 @@ from rest_framework.routers import SimpleRouter
 from rest_framework.serializers import Serializer
 
 from annotation import studies
-from annotation.export import ratings_response, snli_response
+from annotation.examples import add_example
+from annotation.export import payments_response, raters_response, ratings_response, snli_response
 from annotation.kinds import kind_of
 from annotation.models import Study
 from annotation.predictions import start_predictions
+from annotation.raters import set_excluded
 from annotation.serializers import (
+    ExampleSerializer,
+    ExclusionSerializer,
     ExportSerializer,
+    FormatSerializer,
     NewStudySerializer,
+    SettingsSerializer,
     SizeSerializer,
     StateSerializer,
     StudySerializer,
@@ -27,6 +34,8 @@ from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
 from webapp.jobs.api import JobSerializer
 from webapp.tables import CONTENT_TYPES
+
+TABLE = {(200, media.partition(";")[0]): OpenApiTypes.BINARY for media in CONTENT_TYPES.values()}
 
 
 def _valid(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:
@@ -63,6 +72,41 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
         studies.extend(self.get_object(), **_valid(SizeSerializer, request.data))
         return self.retrieve(request)
 
+    @extend_schema(request=SettingsSerializer)
+    @action(detail=True, methods=["post"], url_path="settings")
+    def configure(self, request: Request, pk: str) -> Response:
+        """Change any of the settings for consent, checks and crowds."""
+        studies.configure(self.get_object(), **_valid(SettingsSerializer, request.data))
+        return self.retrieve(request)
+
+    @extend_schema(request=ExampleSerializer, responses={201: ExampleSerializer})
+    @action(detail=True, methods=["post"])
+    def examples(self, request: Request, pk: str) -> Response:
+        """Add a practice or qualification item."""
+        example = add_example(self.get_object(), **_valid(ExampleSerializer, request.data))
+        return Response(ExampleSerializer(example).data, status=201)
+
+    @extend_schema(request=ExclusionSerializer)
+    @action(detail=True, methods=["post"])
+    def exclusions(self, request: Request, pk: str) -> Response:
+        """Exclude a rater, or include them again."""
+        wish = _valid(ExclusionSerializer, request.data)
+        rater = get_object_or_404(self.get_object().raters, number=wish["rater"].removeprefix("rater-"))
+        set_excluded(rater, wish["excluded"], wish["reason"], current_user(request))
+        return self.retrieve(request)
+
+    @extend_schema(parameters=[FormatSerializer], responses=TABLE)
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def raters(self, request: Request, pk: str) -> HttpResponseBase:
+        """Each rater's work and signs of quality, by pseudonym."""
+        return raters_response(self.get_object(), _valid(FormatSerializer, request.query_params.dict())["format"])
+
+    @extend_schema(parameters=[FormatSerializer], responses=TABLE)
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def payments(self, request: Request, pk: str) -> HttpResponseBase:
+        """Crowd workers by their platform's id, with whether to approve each."""
+        return payments_response(self.get_object(), _valid(FormatSerializer, request.query_params.dict())["format"])
+
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True)
     def results(self, request: Request, pk: str) -> Response:
@@ -76,10 +120,7 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
         """Run the entailment model on a pair study's images, so that the results compare it with people."""
         return Response(JobSerializer(start_predictions(self.get_object(), current_user(request))).data, status=202)
 
-    @extend_schema(
-        parameters=[ExportSerializer],
-        responses={(200, media.partition(";")[0]): OpenApiTypes.BINARY for media in CONTENT_TYPES.values()},
-    )
+    @extend_schema(parameters=[ExportSerializer], responses=TABLE)
     @action(detail=True, content_negotiation_class=AnyAccept)
     def ratings(self, request: Request, pk: str) -> HttpResponseBase:
         """Stream the ratings: a row for each system, rater and criterion or, in a pair study, for each answer."""

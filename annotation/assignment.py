@@ -1,62 +1,44 @@
 """Hands slots to raters. Nothing here waits for a lock, and its cost does not grow with the study."""
 
 from datetime import timedelta
-from typing import NamedTuple
+from itertools import chain
 
 from annotation.design import Candidate, rank
 from annotation.models import Rater
 from annotation.sql import query
 
 LEASE = timedelta(minutes=10)
-HELD_AT_ONCE = 2  # the item on screen and the one behind it
 MOST_COUNTED = 2000
 
-# OFFSET 0 keeps each test an index probe: as a join, it could read the rater's whole history.
+# OFFSET 0 and + 0 keep each test a probe by item. Statistics lag behind a new study, and a planner that trusted them
+# could read the rater's whole history instead.
 _NEW_TO_RATER = """
     NOT EXISTS (SELECT FROM annotation_slot mine WHERE mine.item_id = s.item_id AND mine.rater_id = %(rater)s OFFSET 0)
     AND NOT EXISTS (
         SELECT FROM annotation_answer a
-        WHERE a.item_id = s.item_id AND a.rater_id = %(rater)s AND a.status <> 'closed' OFFSET 0
+        WHERE a.item_id = s.item_id AND a.rater_id + 0 = %(rater)s AND a.status <> 'closed' OFFSET 0
     )"""
 _FREE = "s.rater_id IS NULL"
 _HELD = "s.rater_id IS NOT NULL AND s.answer_id IS NULL"
 _LAPSED = f"{_HELD} AND s.lease_until < now()"
 
 
-class Held(NamedTuple):
-    item: int
-    image: int
-    stage: int
-    texts: list[str]
-
-
-def hold_items(rater: Rater) -> list[Held]:
-    """Renew the rater's leases and claim slots until they hold enough. Call it in the rater's turn."""
+def renew(rater: Rater) -> list[int]:
+    """Extend the rater's leases and return the items that they hold. Call this and `claim` in the rater's turn."""
     kept = query(
-        f"""UPDATE annotation_slot SET lease_until = now() + %(lease)s WHERE id IN (
+        f"""UPDATE annotation_slot SET lease_until = now() + %(lease)s WHERE id = ANY(ARRAY(
             SELECT id FROM annotation_slot s WHERE study_id = %(study)s AND rater_id = %(rater)s AND {_HELD}
             FOR UPDATE SKIP LOCKED
-        ) RETURNING item_id""",
+        )) RETURNING item_id""",
         study=rater.study_id,
         rater=rater.pk,
         lease=LEASE,
     )
-    items = sorted(item for (item,) in kept)
-    while len(items) < HELD_AT_ONCE and (item := _claim(rater)):
-        items.append(item)
-    return describe(items)
+    return [item for (item,) in kept]
 
 
-def describe(items: list[int]) -> list[Held]:
-    rows = query(
-        """SELECT id, image_id, CASE WHEN parent_id IS NULL THEN 1 ELSE 2 END, texts
-        FROM annotation_item WHERE id = ANY(%(items)s::bigint[])""",
-        items=items,
-    )
-    return sorted(map(Held._make, rows), key=lambda held: items.index(held.item))
-
-
-def _claim(rater: Rater) -> int | None:
+def claim(rater: Rater, *, whole_image: bool = False) -> list[int]:
+    """Reserve the rater's next item, or all that they can take of its image's."""
     # Onward from the rater's block; then whatever reopened behind them; and only then work that somebody has left,
     # since they may be back from lunch before it comes to that.
     for available, block in ((_FREE, rater.block), (_FREE, 0), (_LAPSED, 0)):
@@ -64,12 +46,22 @@ def _claim(rater: Rater) -> int | None:
             block = found[0][0]
             candidates = [Candidate(*row[1:]) for row in found]
             for choice in rank(candidates, rater.tally, rater.last_image, (rater.study.seed, rater.number)):
-                if _take(rater, available, choice.item):
+                together = [c for c in candidates if c.image == choice.image] if whole_image else [choice]
+                if whole_image and not _take_turn_at(rater, choice.image):
+                    continue
+                if taken := [c for c in together if _take(rater, available, c.item)]:
                     rater.block, rater.last_image = block, choice.image
-                    rater.tally |= {str(system): rater.tally.get(str(system), 0) + 1 for system in choice.mix}
-                    return choice.item
+                    for system in chain.from_iterable(c.mix for c in taken):
+                        rater.tally[str(system)] = rater.tally.get(str(system), 0) + 1
+                    return [c.item for c in taken]
             block += 1
-    return None
+    return []
+
+
+def _take_turn_at(rater: Rater, image: int) -> bool:
+    """Keeps two raters from each getting half of an image's last slots."""
+    name = f"image {rater.study_id} {image}"
+    return query("SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name)[0][0]
 
 
 def _first_block(rater: Rater, available: str, block: int) -> list[tuple[int, int, int, list[int]]]:
@@ -129,4 +121,4 @@ def items_left(rater: Rater) -> int:
         block=rater.block,
         most=MOST_COUNTED,
     )
-    return items if slots < MOST_COUNTED else max(items, rater.study.item_count - rater.answered - HELD_AT_ONCE)
+    return items if slots < MOST_COUNTED else max(items, rater.study.item_count - rater.answered)

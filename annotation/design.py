@@ -55,3 +55,22 @@ def rank(
     # Strict turns would tell a rater whose caption comes next, so a system may run a little ahead.
     allowance = min(map(seen, candidates), default=0) + 2
     return sorted(candidates, key=lambda c: (c.image == last_image, seen(c) > allowance, draw(seed, c.item)))
+
+
+def is_due(every: int | None, position: int, given: int, seed: object) -> bool:
+    """Whether a rater is owed an extra item. One falls in each run of `every`, at a place that cannot be foreseen."""
+    if not every:
+        return False
+    runs, place = divmod(position, every)
+    return given < runs + (place > draw(seed, runs) % every)
+
+
+def least_alike(captions: Sequence[str], others: Sequence[str]) -> str:
+    """The caption that has the smallest share of its words among the others."""
+    taken = set(re.findall(r"\w+", " ".join(others).lower()))
+
+    def overlap(caption: str) -> float:
+        words = set(re.findall(r"\w+", caption.lower()))
+        return len(words & taken) / len(words) if words else 1
+
+    return min(captions, key=overlap)

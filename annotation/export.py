@@ -3,6 +3,7 @@ from django.http import StreamingHttpResponse
 
 from annotation.kinds import kind_of
 from annotation.models import Answer, Study
+from annotation.quality import records
 from annotation.verdicts import snli_records
 from webapp.errors import UserError
 from webapp.tables import CONTENT_TYPES, download, table_response
@@ -21,3 +22,33 @@ def snli_response(study: Study) -> StreamingHttpResponse:
         raise UserError("Only a pair study has entailment labels.")
     lines = (orjson.dumps(record) + b"\n" for record in snli_records(study))
     return download(f"{study.name}-snli.jsonl", CONTENT_TYPES["jsonl"], lines)
+
+
+def raters_response(study: Study, file_format: str) -> StreamingHttpResponse:
+    columns = [
+        *("rater", "standing", "excluded", "answers", "flags", "median_seconds", "checks", "checks_passed"),
+        *("repeats", "repeats_consistent", "agreement", "same_as_last", "concerns"),
+    ]
+    rows = [
+        (
+            *(r.rater.pseudonym, r.rater.standing, r.rater.excluded, r.rater.answered, r.flags, r.seconds),
+            *(r.checks.total, r.checks.passed, r.repeats.total, r.repeats.passed),
+            *(r.agreement, r.same_as_last, "; ".join(r.concerns)),
+        )
+        for r in records(study)
+    ]
+    return table_response(f"{study.name}-raters", file_format, columns, rows)
+
+
+def payments_response(study: Study, file_format: str) -> StreamingHttpResponse:
+    """It leaves out the pseudonyms, so that whoever pays cannot tie a worker to their ratings."""
+    columns = ["worker_id", "approve", "finished", "standing", "answers", "minutes", "instructed_checks_failed"]
+    rows = sorted(
+        (
+            *(r.rater.worker_id, "yes" if r.deserves_payment else "review", "yes" if r.rater.finished_at else "no"),
+            *(r.rater.standing, r.rater.answered, round(r.minutes, 1), r.instructed.failed),
+        )
+        for r in records(study)
+        if r.rater.worker_id
+    )
+    return table_response(f"{study.name}-payments", file_format, columns, rows)

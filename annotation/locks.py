@@ -35,11 +35,9 @@ def turn(study_id: int, user_id: int) -> Iterator[Rater]:
             raise Http404 from None
         yield rater
         query(
-            """UPDATE annotation_rater SET seen_at = now(), answered = %(answered)s, block = %(block)s,
-            last_image = %(image)s, tally = %(tally)s WHERE id = %(id)s""",
-            id=rater.pk,
-            answered=rater.answered,
-            block=rater.block,
-            image=rater.last_image,
-            tally=json.dumps(rater.tally),
+            """UPDATE annotation_rater SET seen_at = now(), finished_at = %(finished_at)s, standing = %(standing)s,
+                answered = %(answered)s, screens = %(screens)s, block = %(block)s, last_image = %(last_image)s,
+                tally = %(tally)s
+            WHERE id = %(id)s""",
+            **vars(rater) | {"tally": json.dumps(rater.tally)},
         )

@@ -63,6 +63,18 @@ PRESETS = {
         *("likert", 100, 4, [RELEVANCE, FLUENCY, DIVERSITY, DESCRIPTIVENESS]),
     ),
     "custom": Preset("Your own criteria", "Up to eight scales of 2 to 10 points.", "likert", 100, 3),
+    "preference": Preset(
+        "Side-by-side preference",
+        "Which of two systems' captions is better, on each criterion, with ties.",
+        *("preference", 100, 3, [_criterion(c["name"], c["definition"]) for c in (FLUENCY, DESCRIPTIVENESS, FIDELITY)]),
+    ),
+    "writing": Preset(
+        "Write references",
+        "Annotators caption images that have none, and you review what they write.",
+        "writing",
+        100,
+        5,
+    ),
     "pairs": Preset(
         "Which says more, and does it entail?",
         "Shi et al. 2021, section 5.1: pairs of captions, 50 images, 3 raters.",

@@ -1,4 +1,4 @@
-"""Inviting, enrolling and excluding raters."""
+"""Inviting, enrolling, excluding and erasing raters."""
 
 import secrets
 
@@ -9,9 +9,12 @@ from django.utils.crypto import salted_hmac
 from annotation.kinds import kind_of
 from annotation.locks import changing
 from annotation.models import Invitation, Item, Rater, Study
+from annotation.probes import give_examples
 from annotation.slots import settle
 from webapp.accounts.actions import create_user
+from webapp.accounts.attempts import forget_attempts
 from webapp.accounts.models import User
+from webapp.errors import UserError
 from webapp.links import public_link
 
 
@@ -24,19 +27,40 @@ def invitation_links(study: Study) -> dict[int, str]:
     return {invitation.pk: public_link("rating:join", invitation.secret) for invitation in valid}
 
 
+def is_full(study: Study) -> bool:
+    places_taken = study.raters.filter(excluded=False).exclude(standing=Rater.Standing.UNQUALIFIED)
+    return bool(study.most_raters and places_taken.count() >= study.most_raters)
+
+
 @transaction.atomic
-def enrol(study: Study, user: User | None, name: str = "") -> Rater:
+def enrol(study: Study, user: User | None, name: str = "", worker_id: str = "", consented: bool = False) -> Rater:
     """Make the user a rater of the study, or a newcomer an annotator first."""
-    user = user or create_user(f"annotator-{secrets.token_hex(5)}", User.Role.ANNOTATOR, name)
-    Study.objects.select_for_update(no_key=True).get(pk=study.pk)  # one number a rater
-    last = study.raters.aggregate(last=Max("number", default=0))["last"]
-    return Rater.objects.get_or_create(study=study, user=user, defaults={"number": last + 1})[0]
+    study = Study.objects.select_for_update(no_key=True).get(pk=study.pk)  # newcomers take turns, so the cap is exact
+    if user and (known := study.raters.filter(user=user).first()):
+        return known
+    # An id in a link is no password, so it never leads to earlier work.
+    if worker_id and study.raters.filter(worker_id=worker_id).exists():
+        raise UserError(
+            "Somebody has already started with this id. If it was you, go on in the browser that you used, or open "
+            "your personal link. The researcher can send it to you."
+        )
+    if is_full(study):
+        raise UserError("This study has all the raters that it needs.")
+    rater = study.raters.create(
+        user=user or create_user(f"annotator-{secrets.token_hex(5)}", User.Role.ANNOTATOR, name),
+        number=study.raters.aggregate(last=Max("number", default=0))["last"] + 1,
+        worker_id=worker_id,
+        consented=consented,
+        standing=Rater.Standing.TRAINING if study.examples.exists() else Rater.Standing.WORKING,
+    )
+    give_examples(rater)
+    return rater
 
 
 def personal_secret(rater: Rater) -> str | None:
     """What lets an annotator without a password back in. It ends when they get one, or when an admin resets it."""
     user = rater.user
-    if user.is_researcher or user.has_usable_password() or not user.is_active:
+    if not user or user.is_researcher or user.has_usable_password() or not user.is_active:
         return None
     return salted_hmac("personal link", f"{rater.pk} {user.password}", algorithm="sha256").hexdigest()[:32]
 
@@ -46,14 +70,34 @@ def personal_link(rater: Rater) -> str | None:
     return secret and public_link("rating:return", rater.pk, secret)
 
 
-def set_excluded(rater: Rater, excluded: bool) -> None:
+def set_excluded(rater: Rater, excluded: bool, reason: str = "", by: User | None = None) -> None:
     """Take a rater's answers out of the results and reopen their items, or undo that. No answer is deleted."""
     study = rater.study
     with changing(study):
-        rater.excluded = excluded
-        rater.save(update_fields=["excluded"])
-        study.slots.filter(rater=rater, answer=None).update(rater=None, lease_until=None)
-        resettle(study, study.items.filter(answers__rater=rater))
+        if Rater.objects.filter(pk=rater.pk, excluded=not excluded).update(excluded=excluded):
+            rater.exclusions.create(excluded=excluded, reason=reason, made_by=by)
+            _release(rater)
+            resettle(study, study.items.filter(answers__rater=rater))
+        rater.refresh_from_db()
+
+
+@transaction.atomic
+def erase(rater: Rater) -> None:
+    """Forget who a rater was: their account, name, crowd id and the words of their flags. Their ratings stay."""
+    user = rater.user
+    account_goes = user is not None and not user.is_researcher
+    for enrolment in user.raters.order_by("study") if user and account_goes else [rater]:
+        with changing(enrolment.study):
+            Rater.objects.filter(pk=enrolment.pk).update(user=None, worker_id="")
+            enrolment.answers.exclude(flag="").update(flag="(erased)")
+            _release(enrolment)
+    if user and account_goes:
+        forget_attempts(user)
+        user.delete()
+
+
+def _release(rater: Rater) -> None:
+    rater.study.slots.filter(rater=rater, answer=None).update(rater=None, lease_until=None)
 
 
 def resettle(study: Study, items: QuerySet[Item]) -> None:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from copy import copy
 
+from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from annotation.design import IMAGES_A_BLOCK, draw
 from annotation.kinds import kind_of
-from annotation.models import Contender, Credit, Item, Study
+from annotation.models import Contender, Credit, Item, Slot, Study
 from annotation.slots import add_slots
+from webapp.datasets.database import analyze
 from webapp.datasets.models import Image, Output, Reference
 from webapp.errors import UserError
 
@@ -47,6 +49,7 @@ def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
             credit.item = item
     Credit.objects.bulk_create([credit for _, credits in planned for credit in credits], batch_size=5000)
     add_slots([item.pk for item in items], study.raters_per_item)
+    transaction.on_commit(lambda: analyze(len(items), Item, Credit, Slot), robust=True)
     Image.objects.filter(pk__in=images, judged=False).update(judged=True)
     study.save(update_fields=["image_count", "item_count"])
 
@@ -67,7 +70,7 @@ def _eligible(study: Study, contenders: Sequence[Contender]) -> QuerySet[Image]:
             images = images.filter(outputs__system=contender.system_id)
     if needed := kind_of(study).references_needed(contenders):
         images = images.filter(references__position=needed - 1)
-    return images
+    return kind_of(study).suitable(images)
 
 
 def _too_few(study: Study, contenders: Sequence[Contender], available: int) -> str:
@@ -75,6 +78,8 @@ def _too_few(study: Study, contenders: Sequence[Contender], available: int) -> s
     pictured = _in_split(study).exclude(picture="")
     if not pictured.exists():
         return f"No image in {where} has a picture for raters to see. Import the image files first."
+    if study.kind == "writing":
+        return f"Only {available:,} images in {where} have a picture and no reference yet."
     covered = [
         f"{contender.name} covers {pictured.filter(outputs__system=contender.system_id).count():,}"
         for contender in contenders

@@ -2,6 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from annotation.examples import PURPOSES
 from annotation.models import Study
 from annotation.presets import PRESETS
 from annotation.raters import invitation_links
@@ -26,6 +27,7 @@ class CriterionSerializer(Strict):
     definition = serializers.CharField(max_length=1000, allow_blank=True, default="")
     points = serializers.ListField(
         child=serializers.CharField(max_length=500, allow_blank=True),
+        default=list,
         help_text="A description of each scale point, lowest first. Their number is the scale's length.",
     )
 
@@ -43,6 +45,8 @@ class StudySerializer(serializers.ModelSerializer[Study]):
         fields = [
             *("id", "name", "kind", "state", "dataset", "split", "systems", "images", "items", "raters_per_item"),
             *("seed", "criteria", "instructions", "uniform_style", "progress", "invitation_links", "created_at"),
+            *Study.QUALITY,
+            *Study.CROWD,
         ]
 
     def get_progress(self, study: Study) -> dict[str, int]:
@@ -72,13 +76,39 @@ class NewStudySerializer(SizeSerializer):
     criteria = CriterionSerializer(many=True, required=False)
     instructions = serializers.CharField(max_length=10_000, allow_blank=True, default="")
     uniform_style = serializers.BooleanField(default=True)
+    one_screen = serializers.BooleanField(default=False, help_text="Show all of an image's captions together.")
+
+
+class SettingsSerializer(Strict, serializers.ModelSerializer[Study]):
+    class Meta:
+        model = Study
+        fields = [*Study.QUALITY, *Study.CROWD]
+
+
+class ExampleSerializer(Strict):
+    purpose = serializers.ChoiceField(PURPOSES)
+    image = serializers.CharField(help_text="Its id in your files.")
+    texts = serializers.ListField(child=serializers.CharField(max_length=5000))
+    accepted = serializers.ListField(
+        child=serializers.ListField(child=serializers.IntegerField()), help_text="For each question, the right values."
+    )
+    feedback = serializers.CharField(max_length=2000, allow_blank=True, default="")
+
+
+class ExclusionSerializer(Strict):
+    rater = serializers.RegexField(r"^rater-\d{1,9}$", help_text="The pseudonym.")
+    excluded = serializers.BooleanField(default=True)
+    reason = serializers.CharField(max_length=500, allow_blank=True, default="")
 
 
 class StateSerializer(Strict):
     state = serializers.ChoiceField(list(MOVES))
 
 
-class ExportSerializer(serializers.Serializer[Any]):
+class FormatSerializer(serializers.Serializer[Any]):
     format = serializers.ChoiceField(["csv", "json", "jsonl", "xlsx"], default="json")
+
+
+class ExportSerializer(FormatSerializer):
     all = serializers.BooleanField(default=False, help_text="Add the answers that do not count; see `status`.")
     bom = serializers.BooleanField(default=False, help_text="Start a CSV with the mark that Excel needs for UTF-8.")

@@ -20,7 +20,7 @@ def settle(study: Study, item: Item) -> None:
     """Recompute everything from the item's standing answers. Call it holding the item's lock or the study's."""
     slots = list(item.slots.select_for_update().order_by("lease_until", "pk"))
     answers = list(item.answers.exclude(status__in=Answer.PAST).select_related("rater").order_by("pk"))
-    usable = [answer for answer in answers if not answer.rater.excluded]
+    usable = [answer for answer in answers if not answer.rater.excluded and answer.accepted is not False]
     ratings = [answer for answer in usable if not answer.flag]
 
     wanted = study.raters_per_item if item.active else 0
@@ -48,6 +48,8 @@ def _status(answer: Answer, item: Item, counted: bool) -> Answer.Status:
         return Answer.Status.EXCLUDED
     if not item.active:
         return Answer.Status.WITHDRAWN
+    if answer.accepted is False:
+        return Answer.Status.REJECTED
     if answer.flag:
         return Answer.Status.FLAGGED
     return Answer.Status.COUNTED if counted else Answer.Status.LATE

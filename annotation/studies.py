@@ -1,6 +1,7 @@
 """What a researcher does to a study."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
@@ -8,7 +9,7 @@ from django.db.models import Q
 from annotation.criteria import Criterion
 from annotation.kinds import kind_of
 from annotation.locks import changing
-from annotation.models import Answer, Contender, Item, Study
+from annotation.models import Answer, Contender, Example, Item, Probe, Study
 from annotation.presets import PRESETS
 from annotation.raters import invite, resettle
 from annotation.sampling import add_images, check_size
@@ -44,14 +45,17 @@ def create_study(
     criteria: list[Criterion] | None = None,
     instructions: str = "",
     uniform_style: bool = True,
+    one_screen: bool = False,
 ) -> Study:
     """Make a draft with all its items. What is not given comes from the preset."""
     defaults = PRESETS[preset]
+    if one_screen and defaults.kind != "likert":
+        raise UserError("Only a Likert study can show all of an image's captions on one screen.")
     study = Study.objects.create(
         dataset=dataset,
         name=name,
-        kind=defaults.kind,
-        split=default_split(dataset) if split is None else split,
+        kind="grid" if one_screen else defaults.kind,
+        split=default_split(dataset, defaults.kind) if split is None else split,
         raters_per_item=raters_per_item or defaults.raters_per_item,
         seed=seed,
         criteria=defaults.criteria if criteria is None else criteria,
@@ -76,12 +80,25 @@ def create_study(
     return study
 
 
-def default_split(dataset: Dataset) -> str:
-    return "test" if dataset.images.filter(split="test").exists() else ""
+def default_split(dataset: Dataset, kind: str) -> str:
+    return "test" if kind != "writing" and "test" in dataset.split_counts else ""
+
+
+def configure(study: Study, **changes: Any) -> None:
+    """Change validated settings among `Study.QUALITY` and `Study.CROWD`."""
+    with changing(study):
+        if changes.get("consent", study.consent) != study.consent and study.raters.filter(consented=True).exists():
+            raise UserError("Raters have agreed to the consent text, so it can no longer change.")
+        if not kind_of(study).probed and (changes.get("check_every") or changes.get("repeat_every")):
+            raise UserError("This kind of study has no checks or repeats.")
+        Study.objects.filter(pk=study.pk).update(**changes)
+        study.refresh_from_db()
 
 
 def set_state(study: Study, state: str) -> None:
     with changing(study):
+        if study.kind == "imported":
+            raise UserError("Imported ratings have no raters, so their study stays closed.")
         if study.state != state and study.state not in MOVES.get(state, []):
             raise UserError(f"This study is {study.state}, and cannot become {state}.")
         study.state = state
@@ -113,9 +130,12 @@ def delete_study(study: Study, typed_name: str) -> None:
     with changing(study):
         if study.answers.exists() and typed_name.strip() != study.name:
             raise UserError("This study has answers. Type its name exactly to delete them with it.")
-        images = list(study.items.values_list("image", flat=True).distinct())
+        images = {*study.items.values_list("image", flat=True), *study.examples.values_list("image", flat=True)}
         # Django would load every row before deleting it.
         for table in ("slot", "answer"):
             query(f"DELETE FROM annotation_{table} WHERE study_id = %(study)s", study=study.pk)
         study.delete()
-        Image.objects.filter(pk__in=images).exclude(pk__in=Item.objects.values("image")).update(judged=False)
+        unused = Image.objects.filter(pk__in=images)
+        for model in (Item, Example, Probe):
+            unused = unused.exclude(pk__in=model.objects.values("image"))
+        unused.update(judged=False)

@@ -1,75 +1,75 @@
-"""The rating page's one exchange with the server: it sends an answer, if it has one, and gets its items.
+"""The rating page's one exchange with the server: it sends an answer, if it has one, and gets its screens."""
 
-All that a rater's browser learns about an item is built here.
-"""
-
+from math import ceil
 from typing import Any
-from uuid import UUID
 
-from django.urls import reverse
-from django.utils.crypto import constant_time_compare, salted_hmac
+from django.utils import timezone
 
-from annotation.answers import Submission, save_answer
-from annotation.assignment import Held, hold_items, items_left, others_hold_items_for
+from annotation import tickets
+from annotation.answers import save_answer
+from annotation.assignment import items_left, others_hold_items_for
+from annotation.handout import hand_out, has_met_quota, present
 from annotation.kinds import kind_of
 from annotation.models import Rater, Study
+from annotation.probes import save_probe
+from annotation.submissions import Submission
 from webapp.errors import UserError
-
-LONGEST_FLAG = 500
-LONGEST_TIME = 24 * 3600 * 1000
 
 
 def sync(rater: Rater, message: dict[str, Any]) -> dict[str, Any]:
     """Call it in the rater's turn."""
     study = rater.study
     if message.get("answer") is not None:
-        save_answer(rater, _submission(rater, message["answer"]))
+        _save(rater, message["answer"])
 
-    reply: dict[str, Any] = {"done": rater.answered, "items": [], "state": study.state}
-    if rater.excluded:
-        reply["state"] = "excluded"
-    elif study.state == Study.State.OPEN:
-        reply["items"] = [present(rater, held) for held in hold_items(rater)]
-        if not reply["items"]:
-            more = kind_of(study).may_add_items(study)
-            reply["state"] = "more" if more else "waiting" if others_hold_items_for(rater) else "finished"
-        elif message.get("count"):
-            reply["left"] = len(reply["items"]) + items_left(rater)
+    screens = hand_out(rater) if study.state == Study.State.OPEN and not rater.excluded else []
+    state = study.state if screens else _why_idle(rater)
+    reply = {"done": rater.screens, "items": [present(rater, screen) for screen in screens], "state": state}
+    if screens and message.get("count"):
+        reply["left"] = len(screens) + _screens_left(rater, held=sum(map(len, screens)))
+    # A paid worker cannot be kept waiting for items that may never come.
+    if state in ("finished", "waiting", "more", "closed") and rater.answered:
+        rater.finished_at = rater.finished_at or timezone.now()
+        if study.completion_code or study.return_url:
+            reply["completion"] = {"code": study.completion_code, "url": study.return_url}
     return reply
 
 
-def present(rater: Rater, held: Held, picture_url: str | None = None) -> dict[str, Any]:
-    kind = kind_of(rater.study)
-    flipped = kind.is_flipped(rater, held.item, held.stage)
-    item = {"id": ticket(rater, "item", held.item), "stage": held.stage, "texts": held.texts[:: -1 if flipped else 1]}
-    if kind.screens(rater.study)[held.stage]["picture"]:
-        item["picture"] = picture_url or reverse(
-            "rating:picture", args=[rater.study_id, ticket(rater, "picture", held.image)]
-        )
-    return item
-
-
-def ticket(rater: Rater, what: str, number: int) -> str:
-    """Proof that this rater was handed this item or picture. It stays good when their lease has lapsed."""
-    return f"{number}-{salted_hmac(what, f'{rater.pk} {number}', algorithm='sha256').hexdigest()[:20]}"
-
-
-def redeem(rater: Rater, what: str, given: str) -> int | None:
-    number = given.partition("-")[0]
-    valid = number.isdecimal() and len(number) < 20 and constant_time_compare(given, ticket(rater, what, int(number)))
-    return int(number) if valid else None
-
-
-def _submission(rater: Rater, answer: Any) -> Submission:
-    try:
-        item = redeem(rater, "item", answer["item"])
-        key, values = UUID(answer["key"]), answer.get("values", [])
-        flag = answer.get("flag", "").replace("\0", "").strip()[:LONGEST_FLAG]
-        milliseconds = min(max(int(answer.get("milliseconds", 0)), 0), LONGEST_TIME)
-    except (AttributeError, KeyError, TypeError, ValueError):
-        raise UserError("This answer is not in the form that the rating page sends.") from None
-    if item is None:
+def _save(rater: Rater, sent: Any) -> None:
+    submission = Submission.read(sent)
+    given = str(sent.get("item")).split(".")
+    numbers = [number for ticket in given if (number := tickets.redeem(rater, "item", ticket))]
+    if len(set(numbers)) < len(given):
         raise UserError("This item was not handed to you.")
-    if not isinstance(values, list) or any(type(value) is not int for value in values):
-        raise UserError("Answers must be whole numbers.")
-    return Submission(item, key, values, flag, milliseconds)
+    shares = dict(zip(numbers, submission.split(len(numbers)), strict=True))
+    firsts = [
+        save_answer(rater, number, shares[number]) if number > 0 else save_probe(rater, -number, shares[number])
+        for number in sorted(numbers)  # the order in which items are locked
+    ]
+    rater.screens += any(firsts)
+
+
+def _why_idle(rater: Rater) -> str:
+    study = rater.study
+    if rater.excluded:
+        return "excluded"
+    if rater.standing == Rater.Standing.UNQUALIFIED:
+        return "unqualified"
+    if has_met_quota(rater, rater.answered) and study.state != Study.State.CLOSED:
+        return "finished"
+    if study.state != Study.State.OPEN:
+        return study.state
+    if kind_of(study).may_add_items(study):
+        return "more"
+    return "waiting" if others_hold_items_for(rater) else "finished"
+
+
+def _screens_left(rater: Rater, held: int) -> int:
+    study, items = rater.study, items_left(rater)
+    if study.quota:
+        items = max(min(items, study.quota - rater.answered - held), 0)
+    if kind_of(study).whole_image:
+        items, extras = round(items * study.image_count / study.item_count), [study.repeat_every]
+    else:
+        extras = [study.repeat_every, study.check_every]
+    return items + sum(ceil(items / every) for every in extras if every)

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from annotation.views import raters, rating, studies
+from annotation.views import joining, quality, raters, rating, review, studies
 
 researcher_pages = [
     path("studies/", studies.study_list, name="list"),
@@ -14,6 +14,13 @@ researcher_pages = [
     path("studies/<int:study_id>/delete/", studies.delete, name="delete"),
     path("studies/<int:study_id>/raters/", raters.rater_list, name="raters"),
     path("studies/<int:study_id>/raters/<int:rater_id>/exclude/", raters.exclude, name="exclude"),
+    path("studies/<int:study_id>/raters/<int:rater_id>/", raters.detail, name="rater"),
+    path("studies/<int:study_id>/raters/<int:rater_id>/erase/", raters.erase, name="erase"),
+    path("studies/<int:study_id>/quality/", quality.quality, name="quality"),
+    path("studies/<int:study_id>/quality/examples/", quality.new_example, name="new-example"),
+    path("studies/<int:study_id>/quality/examples/<int:example_id>/", quality.remove_example, name="remove-example"),
+    path("studies/<int:study_id>/crowd/", quality.crowd, name="crowd"),
+    path("studies/<int:study_id>/review/", review.review_page, name="review"),
     path("studies/<int:study_id>/invitations/", raters.invite, name="invite"),
     path("studies/<int:study_id>/invitations/<int:invitation_id>/revoke/", raters.revoke, name="revoke"),
 ]
@@ -22,8 +29,8 @@ rater_pages = [
     path("rate/<int:study_id>/pictures/<slug:ticket>/", rating.picture, name="picture"),
     path("rate/<int:study_id>/", rating.page, name="page"),
     path("rate/", rating.my_studies, name="studies"),
-    path("join/<slug:secret>/", rating.join, name="join"),
-    path("return/<int:rater_id>/<slug:secret>/", rating.come_back, name="return"),
+    path("join/<slug:secret>/", joining.join, name="join"),
+    path("return/<int:rater_id>/<slug:secret>/", joining.come_back, name="return"),
 ]
 urlpatterns = [
     path("", include((rater_pages, "rating"))),

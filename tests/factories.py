@@ -10,7 +10,13 @@ from webapp.datasets.models import Dataset, Image, Output, Reference, System
 
 
 def make_dataset(name="pets", images=3, references=5, split="test"):
-    dataset = Dataset.objects.create(name=name)
+    dataset = Dataset.objects.create(
+        name=name,
+        image_count=images,
+        picture_count=images,
+        reference_count=images * references,
+        split_counts={split: images} if split else {},
+    )
     buffer = io.BytesIO()
     Picture.new("RGB", (640, 480), "teal").save(buffer, "JPEG")
     picture = default_storage.save("pictures/teal.jpg", ContentFile(buffer.getvalue()))

@@ -1,9 +1,19 @@
 from annotation.kinds.base import Kind
-from annotation.kinds.likert import Likert
+from annotation.kinds.imported import Imported
+from annotation.kinds.likert import Grid, Likert
 from annotation.kinds.pairs import Pairs
+from annotation.kinds.preference import Preference
+from annotation.kinds.writing import Writing
 from annotation.models import Study
 
-KINDS: dict[str, Kind] = {"likert": Likert(), "pairs": Pairs()}
+KINDS: dict[str, Kind] = {
+    "likert": Likert(),
+    "grid": Grid(),
+    "pairs": Pairs(),
+    "preference": Preference(),
+    "writing": Writing(),
+    "imported": Imported(),
+}
 
 
 def kind_of(study: Study) -> Kind:

@@ -6,6 +6,7 @@ from django.db.models import QuerySet
 
 from annotation.criteria import Criterion
 from annotation.models import Answer, Contender, Credit, Rater, Study
+from webapp.datasets.models import Image
 
 
 class Screen(TypedDict):
@@ -14,6 +15,7 @@ class Screen(TypedDict):
     labels: list[str]  # one for each of an item's texts
     questions: list[Criterion]
     picture: bool
+    writing: NotRequired[bool]  # asks for a caption
     explanation: NotRequired[list[str]]  # stands where the picture would
 
 
@@ -25,6 +27,9 @@ class Kind(ABC):
     introduction: list[str]
     export_columns: list[str]
     results_template: str
+    ordinal = False  # whether its answers are points on a scale rather than choices
+    whole_image = False  # whether an image's items share one screen
+    probed = True  # whether it can have practice, checks and repeats
 
     @abstractmethod
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
@@ -32,6 +37,9 @@ class Kind(ABC):
 
     def references_needed(self, contenders: Sequence[Contender]) -> int:
         return int(any(contender.system_id is None for contender in contenders))
+
+    def suitable(self, images: QuerySet[Image]) -> QuerySet[Image]:
+        return images
 
     @abstractmethod
     def plan(

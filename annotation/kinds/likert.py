@@ -21,9 +21,11 @@ class Likert(Kind):
     ]
     export_columns = ["item", "image", "system", "caption", "rater", "criterion", "score", "shown", *COMMON_COLUMNS]
     results_template = "annotation/_likert_results.html"
+    ordinal = True
 
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
-        criteria.check(study.criteria)
+        criteria.check_names(study.criteria)
+        criteria.check_scale(study.criteria)
         if not contenders:
             raise UserError("Choose at least one system to rate.")
 
@@ -54,3 +56,12 @@ class Likert(Kind):
 
     def results(self, study: Study) -> dict[str, Any]:
         return likert_results(study)
+
+
+class Grid(Likert):
+    label = "Likert scales, an image a screen"
+    introduction = [
+        "You will see a photograph and several captions at a time. Rate every caption on each scale below.",
+        "The captions are in a random order, and may get the same ratings. Judge each scale on its own.",
+    ]
+    whole_image = True

@@ -1,18 +1,14 @@
 """Which of two captions says more and then, where a majority agrees, whether it entails the other."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
-from itertools import combinations
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
-from django.db.models.functions import Coalesce
+from django.db.models import QuerySet
 
-from annotation.design import draw
-from annotation.kinds.base import Kind, Screen
-from annotation.models import Answer, Contender, Credit, Item, Rater, Slot, Study, pseudonym
+from annotation.kinds.base import Screen
+from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
+from annotation.models import Answer, Contender, Item, Slot, Study
 from annotation.results.pairs import pair_results
-from annotation.rows import COMMON_COLUMNS, answer_rows
 from annotation.slots import add_slots, settle
 from annotation.sql import query
 from annotation.votes import CHOICES, FIRST, SECOND, majority
@@ -50,7 +46,7 @@ SCREENS: dict[int, Screen] = {
 }
 
 
-class Pairs(Kind):
+class Pairs(TwoCaptions):
     label = "Caption pairs"
     title = "Compare image captions"
     introduction = [
@@ -59,7 +55,7 @@ class Pairs(Kind):
     ]
     export_columns = [
         *("item", "pair", "stage", "image", "first_system", "first", "second_system", "second", "rater", "choice"),
-        *("first_shown", "second_shown", "shown_first", *COMMON_COLUMNS),
+        *LAST_COLUMNS,
     ]
     results_template = "annotation/_pair_results.html"
 
@@ -72,23 +68,8 @@ class Pairs(Kind):
     def references_needed(self, contenders: Sequence[Contender]) -> int:
         return 0 if contenders else 2
 
-    def plan(
-        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
-    ) -> Iterator[tuple[list[Credit], bool]]:
-        for pair in combinations(captions or references, 2):
-            first, second = map(copy, pair)
-            second.side = 1
-            # Nobody is paid to compare a caption with itself. The results count such a pair as "neither".
-            yield [first, second], study.shown(first.text) != study.shown(second.text)
-
     def screens(self, study: Study) -> dict[int, Screen]:
         return SCREENS
-
-    def is_flipped(self, rater: Rater, item: int, stage: int) -> bool:
-        return stage == 1 and draw(rater.study.seed, "side", rater.number, item) % 2 == 1
-
-    def unflip(self, values: list[int]) -> list[int]:
-        return [{FIRST: SECOND, SECOND: FIRST}.get(value, value) for value in values]
 
     def follow_up(self, study: Study, item: int) -> None:
         """The gate: a second-stage item is active exactly while a majority names its premise."""
@@ -116,27 +97,11 @@ class Pairs(Kind):
         return Slot.objects.filter(study=study, answer=None, block__lt=SECOND_STAGE_BLOCKS).exists()
 
     def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
-        def side(number: int, field: str) -> Subquery:
-            return Subquery(Credit.objects.filter(item=OuterRef("pair"), side=number).values(field))
-
-        answers = answers.annotate(pair=Coalesce("item__parent_id", "item_id")).annotate(
-            system_0=side(0, "contender__name"),
-            text_0=side(0, "text"),
-            system_1=side(1, "contender__name"),
-            text_1=side(1, "text"),
-        )
-        rows = answer_rows(
-            answers.order_by("pair", "item_id", "pk"),
-            *("item_id", "pair", "item__chosen", "item__image__key", "system_0", "text_0", "system_1", "text_1"),
-            *("rater__number", "values", "item__texts", "flipped"),
-        )
-        for item, pair, chosen, image, system_0, text_0, system_1, text_1, rater, values, shown, flipped, *end in rows:
-            stage = 2 if chosen else 1
-            sides = [(system_0 or "", text_0), (system_1 or "", text_1)]
-            first, second = reversed(sides) if chosen == SECOND else sides  # in stage two, the premise is first
-            choice = CHOICES[stage][values[0]] if values else ""
-            on_top = "second" if flipped else "first"
-            yield item, pair, stage, image, *first, *second, pseudonym(rater), choice, *shown, on_top, *end
+        for row in pair_rows(answers):
+            stage = 2 if row.chosen else 1
+            first, second = row.sides[:: -1 if row.chosen == SECOND else 1]  # in stage two, the premise is first
+            choice = CHOICES[stage][row.values[0]] if row.values else ""
+            yield row.item, row.pair, stage, row.image, *first, *second, row.rater, choice, *row.end
 
     def results(self, study: Study) -> dict[str, Any]:
         return pair_results(study)

@@ -1,35 +1,39 @@
 """The researcher's page of a study's invitations and raters."""
 
+from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Aggregate, Count, FloatField, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotation import raters
-from annotation.models import Answer, Invitation, Rater, Study
+from annotation.models import Invitation, Rater, Study
+from annotation.quality import records
 from annotation.views.studies import study_context
-
-
-class Median(Aggregate):
-    template = "percentile_cont(0.5) WITHIN GROUP (ORDER BY %(expressions)s)"
-    output_field = FloatField()
+from webapp.accounts.access import current_user
+from webapp.datasets.imports.report import check_text
 
 
 def rater_list(request: HttpRequest, study_id: int) -> HttpResponse:
     context = study_context(study_id)
     study = context["study"]
-    page = Paginator(study.raters.select_related("user").order_by("number"), 50).get_page(request.GET.get("page"))
-    work = (
-        study.answers.filter(rater__in=[rater.pk for rater in page])
-        .exclude(status__in=Answer.PAST)
-        .values("rater")
-        .annotate(flags=Count("pk", filter=~Q(flag="")), seconds=Median("milliseconds") / 1000.0)
-    )
-    by_rater = {row["rater"]: row for row in work}
-    rows = [(rater, by_rater.get(rater.pk), raters.personal_link(rater)) for rater in page]
-    context |= {"page": page, "rows": rows, "links": raters.invitation_links(study)}
+    found = sorted(records(study), key=lambda record: not record.concerns or record.rater.excluded)
+    context |= {
+        "page": Paginator(found, 100).get_page(request.GET.get("page")),
+        "links": raters.invitation_links(study),
+    }
     return render(request, "annotation/raters.html", context)
+
+
+def detail(request: HttpRequest, study_id: int, rater_id: int) -> HttpResponse:
+    rater = get_object_or_404(Rater, study=study_id, pk=rater_id)
+    context = study_context(study_id) | {
+        "rater": rater,
+        "record": next(record for record in records(rater.study) if record.rater == rater),
+        "link": raters.personal_link(rater),
+        "probes": rater.probes.filter(values__isnull=False).order_by("passed", "pk")[:50],
+    }
+    return render(request, "annotation/rater.html", context)
 
 
 @require_POST
@@ -46,5 +50,15 @@ def revoke(request: HttpRequest, study_id: int, invitation_id: int) -> HttpRespo
 
 @require_POST
 def exclude(request: HttpRequest, study_id: int, rater_id: int) -> HttpResponse:
-    raters.set_excluded(get_object_or_404(Rater, study=study_id, pk=rater_id), request.POST.get("excluded") == "yes")
+    rater = get_object_or_404(Rater, study=study_id, pk=rater_id)
+    reason = check_text(request.POST.get("reason", ""), "reason", 500)
+    raters.set_excluded(rater, request.POST.get("excluded") == "yes", reason, current_user(request))
+    return redirect("studies:raters", study_id)
+
+
+@require_POST
+def erase(request: HttpRequest, study_id: int, rater_id: int) -> HttpResponse:
+    rater = get_object_or_404(Rater, study=study_id, pk=rater_id)
+    raters.erase(rater)
+    messages.success(request, f"The personal data of {rater.pseudonym} is erased. Their ratings remain.")
     return redirect("studies:raters", study_id)

@@ -10,7 +10,8 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotation import studies
-from annotation.forms import ExtendForm, StudyForm
+from annotation.forms.design import StudyForm
+from annotation.forms.settings import ExtendForm
 from annotation.kinds import kind_of
 from annotation.models import Answer, Study
 from annotation.predictions import start_predictions

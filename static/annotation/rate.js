@@ -10,12 +10,12 @@ const config = JSON.parse($("#config").textContent);
 const draftName = `draft ${config.rater}`;
 
 let queue = []; // items still to answer; the first is on screen unless the previous answer is being corrected
-let previous = null; // { item, values }
+let previous = null; // { item, answer }
 let correcting = false;
 let shown = null;
 let shownAt = 0;
-let draft = stored((storage) => JSON.parse(storage.getItem(draftName))); // { id, values } not yet submitted
-let { state, done, left = 0 } = config.reply;
+let draft = stored((storage) => JSON.parse(storage.getItem(draftName))); // { id, answer } not yet submitted
+let { state, done, completion, left = 0 } = config.reply;
 let poll;
 
 const screens = new Map(all(".screen").map((form) => [Number(form.dataset.stage), new Screen(form, keepDraft)]));
@@ -28,10 +28,10 @@ function onReply(reply) {
   const held = reply.items.filter((item) => !answered.has(item.id));
   // What is on screen stays there even if its lease has gone: the server keeps a late answer too.
   const staying = ["closed", "excluded"].includes(reply.state) ? [] : queue.slice(0, 1);
-  const others = held.filter((item) => item.id !== staying[0]?.id);
-  queue = [...staying, ...others.map((item) => queue.find((known) => known.id === item.id) ?? item)];
+  const has = (items, item) => items.some(({ id }) => id === item.id);
+  queue = [...queue.filter((item) => has([...staying, ...held], item)), ...held.filter((item) => !has(queue, item))];
   queue.forEach(preload);
-  state = reply.state;
+  ({ state, completion } = reply);
   if (!answered.size) done = reply.done;
   left = Math.max(reply.items.length < 2 ? 0 : (reply.left ?? left), queue.length);
   render();
@@ -48,39 +48,45 @@ function render() {
     if (screen()) screen().form.hidden = item?.stage !== shown.stage;
     shown = item;
     shownAt = performance.now();
-    const values = correcting ? previous.values : draft?.id === item?.id ? (draft?.values ?? []) : [];
-    screen()?.show(item, values, { correcting, canGoBack: Boolean(previous) });
+    const answer = correcting ? previous.answer : draft && draft.id === item?.id ? draft.answer : {};
+    screen()?.show(item, answer, { correcting, canGoBack: Boolean(previous) });
   }
   $("#rest").hidden = Boolean(item);
-  $("#rest .back").hidden = !previous || ["closed", "excluded"].includes(state);
-  const resting = unsent().length || state === "open" ? "loading" : state;
+  $("#rest .back").hidden = !previous || ["closed", "excluded", "unqualified"].includes(state);
+  const resting = unsent().length || state === "open" ? "loading" : completion ? "completed" : state;
+  if (resting === "completed") showCompletion();
   for (const message of all("[data-state]")) message.hidden = message.dataset.state !== resting;
 
-  $("#count").textContent = left ? `${done} done, up to ${left} to go` : `${done} done`;
+  $("#count").textContent = left ? `${done} of up to ${done + left}` : `${done} done`;
   $("#bar").value = done / (done + left || 1);
   $("#saving").textContent = unsent().length ? "Saving…" : previous && outbox ? "Saved" : "";
   clearTimeout(poll);
-  if (!item && outbox && ["open", "waiting", "more", "paused"].includes(state)) {
+  if (!item && outbox && !completion && ["open", "waiting", "more", "paused"].includes(state)) {
     poll = setTimeout(() => outbox.flush(), POLL_MS);
   }
 }
 
+function showCompletion() {
+  $("#code").hidden = !completion.code;
+  $("#code strong").textContent = completion.code;
+  $("#return").hidden = !completion.url;
+  $("#return a").href = completion.url;
+}
+
 function keepDraft() {
   if (correcting) return;
-  draft = { id: shown.id, values: screen().values };
+  draft = { id: shown.id, answer: screen().answer };
   if (outbox) stored((storage) => storage.setItem(draftName, JSON.stringify(draft)));
 }
 
 function submit(flag = "") {
   if (!shown) return;
-  const values = flag ? [] : screen().values;
-  if (values.includes(null)) {
-    screen().moveTo(values.indexOf(null));
-    return screen().remark("Answer every question first.");
-  }
+  if (!flag && !screen().isComplete()) return;
   if (!flag && shown.image && !shown.image.naturalWidth) return screen().remark("Wait for the photograph.");
+  if (!flag && shown.lesson && !screen().teaching) return screen().teach(shown.lesson);
 
-  outbox?.add({ item: shown.id, values, flag, milliseconds: Math.round(performance.now() - shownAt) });
+  const answer = flag ? {} : screen().answer;
+  outbox?.add({ item: shown.id, ...answer, flag, milliseconds: Math.round(performance.now() - shownAt) });
   if (!correcting) {
     queue.shift();
     done += 1;
@@ -88,7 +94,7 @@ function submit(flag = "") {
     draft = null;
     stored((storage) => storage.removeItem(draftName));
   }
-  previous = { item: shown, values };
+  previous = shown.lesson ? null : { item: shown, answer };
   correcting = false;
   if (document.activeElement.closest(".screen")) document.activeElement.blur();
   render();
@@ -117,6 +123,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
   if ($("dialog[open]")) return key === "z" && $("#zoom").close();
+  if (event.target.matches("textarea") && (key !== "enter" || event.isComposing)) return;
   // By position too, because a French keyboard's digits need Shift.
   const digit = /^\d$/.test(key) ? key : event.code.match(/^Digit(\d)$/)?.[1];
   const onControl = event.target.closest("button, a");
@@ -126,8 +133,8 @@ function onKey(event) {
         enter: !onControl && (() => submit()),
         backspace: () => screen()?.erase() || correcting || toggleCorrecting(),
         escape: () => correcting && toggleCorrecting(),
-        arrowup: !event.target.closest("input, .text") && (() => screen()?.moveTo(screen().current - 1)),
-        arrowdown: !event.target.closest("input, .text") && (() => screen()?.moveTo(screen().current + 1)),
+        arrowup: !event.target.closest("input, .text") && (() => screen()?.moveTo(screen().current - 1, true)),
+        arrowdown: !event.target.closest("input, .text") && (() => screen()?.moveTo(screen().current + 1, true)),
         z: zoom,
         f: askToFlag,
       }[key];

@@ -18,7 +18,7 @@ def spawn(module: str, *arguments: str, **options: Any) -> subprocess.Popen[byte
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, module, *arguments],
         stdin=subprocess.PIPE,
-        start_new_session=True,
+        process_group=0,  # not a new session, across which Linux ignores `nice`
         env=os.environ | {"PYTHONPATH": path, "DJANGO_SETTINGS_MODULE": "webapp.settings"},
         **options,
     )

@@ -4,10 +4,23 @@ from django import forms
 from django.db.models import Count
 
 from annotation import criteria
+from annotation.kinds import KINDS
 from annotation.presets import PRESETS
 from annotation.studies import LARGEST_SEED, MOST_RATERS_AN_ITEM, default_split
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
+
+NOT_ASKED = {
+    "preference": ["scale", "one_screen"],
+    "pairs": ["criteria", "scale", "one_screen", "with_reference"],
+    "writing": ["criteria", "scale", "one_screen", "with_reference", "systems", "uniform_style"],
+}
+RATERS_LABELS = {
+    "likert": "Raters a caption",
+    "preference": "Raters a pair",
+    "pairs": "Raters a pair",
+    "writing": "Captions an image",
+}
 
 
 class SystemsField(forms.ModelMultipleChoiceField):
@@ -23,7 +36,7 @@ class StudyForm(forms.Form):
     with_reference = forms.BooleanField(required=False)
     split = forms.ChoiceField(required=False)
     images = forms.IntegerField(min_value=1, required=False)
-    raters_per_item = forms.IntegerField(label="Raters a caption", min_value=1, max_value=MOST_RATERS_AN_ITEM)
+    raters_per_item = forms.IntegerField(min_value=1, max_value=MOST_RATERS_AN_ITEM)
     seed = forms.IntegerField(min_value=0, max_value=LARGEST_SEED, initial=0)
     scale = forms.IntegerField(label="Points on each scale", min_value=2, max_value=criteria.MOST_POINTS, initial=5)
     criteria = forms.CharField(
@@ -43,17 +56,24 @@ class StudyForm(forms.Form):
         help_text="Capitals, spacing and final stops can give a system away. The export has both texts.",
     )
 
+    one_screen = forms.BooleanField(
+        label="Show all of an image's captions on one screen",
+        required=False,
+        help_text="Shuffled. It is quicker, but raters then compare captions instead of judging each alone.",
+    )
+
     def __init__(self, data: Any, dataset: Dataset, preset_name: str) -> None:
-        preset, split = PRESETS[preset_name], default_split(dataset)
+        preset, split = PRESETS[preset_name], default_split(dataset, PRESETS[preset_name].kind)
         systems = dataset.systems.annotate(covered=Count("outputs")).order_by("name")
         pictured = dataset.images.exclude(picture="").filter(**{"split": split} if split else {})
+        pictured = KINDS[preset.kind].suitable(pictured)
         initial = {
             "name": f"{dataset} study {dataset.studies.count() + 1}"[-100:],
             "split": split,
             "images": pictured[: preset.images].count() or preset.images,
             "raters_per_item": preset.raters_per_item,
             "criteria": criteria.as_text(preset.criteria),
-            "systems": systems if preset.kind == "likert" else [],
+            "systems": systems if preset.kind != "pairs" else [],
         }
         super().__init__(data, initial=initial)
         fields: dict[str, Any] = self.fields
@@ -61,30 +81,20 @@ class StudyForm(forms.Form):
         fields["with_reference"].label = f"{dataset.reference_label} (one reference an image, drawn by the seed)"
         splits = [(name, f"{name} ({count:,})") for name, count in dataset.split_counts.items() if name]
         fields["split"].choices = [("", "All images"), *splits]
+        for name in NOT_ASKED.get(preset.kind, []):
+            del fields[name]
+        fields["raters_per_item"].label = RATERS_LABELS[preset.kind]
+        if preset.kind == "preference":
+            fields["criteria"].help_text = "One line of “name: definition” for each."
         if preset.kind == "pairs":
-            del fields["criteria"], fields["scale"], fields["with_reference"]
-            fields["raters_per_item"].label = "Raters a pair"
             fields["systems"].help_text = "Choose two to compare their outputs, or none for all pairs of references."
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data
-        if (scale := data.pop("scale", None)) and "criteria" in data:
+        scale = data.pop("scale", 0)
+        if "criteria" in data and "scale" not in self.errors:
             try:
                 data["criteria"] = criteria.parse(data["criteria"], scale)
             except UserError as error:
                 self.add_error("criteria", str(error))
         return data
-
-
-class ExtendForm(forms.Form):
-    images = forms.IntegerField(min_value=1)
-    raters_per_item = forms.IntegerField(label="Raters an item", min_value=1, max_value=MOST_RATERS_AN_ITEM)
-
-
-class JoinForm(forms.Form):
-    name = forms.CharField(
-        label="Your name (optional)",
-        max_length=150,
-        required=False,
-        help_text="Only the researchers see it. Your ratings are exported under a pseudonym.",
-    )

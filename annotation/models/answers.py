@@ -1,0 +1,72 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+from django.db.models.expressions import RawSQL
+
+from annotation.models.raters import Rater
+from annotation.models.studies import Item, Study
+
+
+class Answer(models.Model):
+    """What a rater sent. Rows are only ever added, and what the rater said never changes."""
+
+    class Status(models.TextChoices):
+        COUNTED = "counted"
+        FLAGGED = "flagged"  # the rater could not judge the item
+        CORRECTED = "corrected"  # the rater sent another
+        LATE = "late"  # others had filled the item's slots
+        EXCLUDED = "excluded"  # its rater is
+        WITHDRAWN = "withdrawn"  # its second-stage item lost the majority that opened it
+        REJECTED = "rejected"  # a written caption that a researcher turned down
+        CLOSED = "closed"  # it arrived after the study closed
+
+    PAST = [Status.CORRECTED, Status.CLOSED]  # statuses that never change again
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="answers")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="answers", db_index=False)
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="answers", db_index=False)
+    key = models.UUIDField(help_text="Chosen by the browser, so that sending twice stores once.")
+    values = ArrayField(models.SmallIntegerField(), help_text="One a question, from 1, for the texts in item order.")
+    points = models.PositiveSmallIntegerField()
+    text = models.TextField(blank=True, help_text="A caption that the rater wrote.")
+    accepted = models.BooleanField(null=True, help_text="A researcher's decision on that caption.")
+    flag = models.TextField(blank=True)
+    flipped = models.BooleanField(default=False)
+    status = models.CharField(max_length=10, choices=Status)
+    milliseconds = models.PositiveIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["item", "rater", "key"], name="one_answer_a_submission"),
+            models.UniqueConstraint(
+                fields=["item", "rater"], condition=~Q(status__in=["corrected", "closed"]), name="one_standing_answer"
+            ),
+            models.CheckConstraint(
+                condition=RawSQL('1 <= ALL("values") AND points >= ALL("values")', [], models.BooleanField()),
+                name="values_on_the_scale",
+            ),
+        ]
+        indexes = [models.Index(fields=["rater", "id"])]
+
+
+class Slot(models.Model):
+    """One wanted judgement: free, held by a rater under a lease, or filled by the answer that counts."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="slots")
+    item = models.ForeignKey(Item, models.CASCADE, related_name="slots", db_index=False)
+    block = models.PositiveIntegerField()
+    rater = models.ForeignKey(Rater, models.DO_NOTHING, null=True, related_name="slots", db_index=False)
+    lease_until = models.DateTimeField(null=True)
+    answer = models.ForeignKey(Answer, models.DO_NOTHING, null=True, db_index=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["item", "rater"], name="one_slot_a_rater"),
+            models.UniqueConstraint(fields=["answer"], condition=Q(answer__isnull=False), name="one_slot_an_answer"),
+            models.CheckConstraint(condition=Q(answer=None) | Q(rater__isnull=False), name="answers_have_raters"),
+        ]
+        indexes = [
+            models.Index(fields=["study", "block"], condition=Q(rater=None), name="free_slots"),
+            models.Index(fields=["study", "rater"], condition=Q(rater__isnull=False, answer=None), name="held_slots"),
+        ]

@@ -1,0 +1,43 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from annotation.models.raters import Rater
+from annotation.models.studies import Item, Study
+from webapp.datasets.models import Image
+
+
+class KnownAnswer(models.Model):
+    """Something to judge whose acceptable answers are known."""
+
+    class Purpose(models.TextChoices):
+        PRACTICE = "practice"
+        QUALIFICATION = "qualification"
+        INSTRUCTED = "instructed"  # its text says which answer to give
+        WRONG_IMAGE = "wrong image"  # its caption describes another image
+        REPEAT = "repeat"
+
+    purpose = models.CharField(max_length=15, choices=Purpose)
+    image = models.ForeignKey(Image, models.PROTECT, related_name="+")
+    texts = ArrayField(models.TextField())
+    accepted = models.JSONField(help_text="For each question, the values that are right.")
+    feedback = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+        ordering = ["pk"]
+
+
+class Example(KnownAnswer):
+    """A practice or qualification item, written by the researcher. Each newcomer gets a copy."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="examples")
+
+
+class Probe(KnownAnswer):
+    """What one rater was asked in order to train or test them. Kept apart from answers, so it cannot enter a result."""
+
+    rater = models.ForeignKey(Rater, models.CASCADE, related_name="probes")
+    stage = models.PositiveSmallIntegerField(default=1)
+    repeats = models.ForeignKey(Item, models.CASCADE, null=True, related_name="+")
+    values = ArrayField(models.SmallIntegerField(), null=True, help_text="Null until answered; empty if flagged.")
+    passed = models.BooleanField(null=True)

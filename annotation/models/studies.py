@@ -1,0 +1,125 @@
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
+from django.db import models
+from django.urls import reverse
+
+from annotation.design import house_style
+from webapp.datasets.models import Dataset, Image, Output, Reference, System
+
+
+class Study(models.Model):
+    class State(models.TextChoices):
+        DRAFT = "draft"
+        OPEN = "open"
+        PAUSED = "paused"
+        CLOSED = "closed"
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="studies")
+    name = models.CharField(max_length=100)
+    kind = models.CharField(max_length=20)
+    state = models.CharField(max_length=10, choices=State, default=State.DRAFT)
+    split = models.CharField(max_length=50, blank=True, help_text="Empty for every split.")
+    image_count = models.PositiveIntegerField(default=0)
+    item_count = models.PositiveIntegerField(default=0, help_text="Items that are asked in the first stage.")
+    raters_per_item = models.PositiveSmallIntegerField()
+    seed = models.PositiveIntegerField()
+    criteria = models.JSONField(default=list, help_text="Each has a name, a definition and its points' descriptions.")
+    instructions = models.TextField(blank=True)
+    uniform_style = models.BooleanField(default=True)
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    consent = models.TextField(
+        "consent text", blank=True, max_length=20_000, help_text="Raters must agree to it before they start."
+    )
+    check_every = models.PositiveSmallIntegerField(
+        "attention checks: one in",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(5)],
+        help_text="Items. Empty for none.",
+    )
+    repeat_every = models.PositiveSmallIntegerField(
+        "repeats: one in", null=True, blank=True, validators=[MinValueValidator(5)], help_text="Items. Empty for none."
+    )
+    pass_mark = models.PositiveSmallIntegerField(
+        "pass mark, %", default=75, validators=[MaxValueValidator(100)], help_text="Of the qualification items, if any."
+    )
+
+    quota = models.PositiveIntegerField(
+        "items a rater", null=True, blank=True, validators=[MinValueValidator(1)], help_text="Empty for no limit."
+    )
+    most_raters = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1)], help_text="Empty for no limit."
+    )
+    id_parameter = models.SlugField(
+        blank=True, db_index=False, help_text="The link's parameter that holds a worker's id, such as PROLIFIC_PID."
+    )
+    completion_code = models.CharField(
+        max_length=100, blank=True, help_text="Shown only once a rater's answers are all saved."
+    )
+    return_url = models.CharField(
+        "return address",
+        max_length=500,
+        blank=True,
+        validators=[URLValidator(["http", "https"])],
+        help_text="Such as https://app.prolific.com/submissions/complete?cc=CODE",
+    )
+
+    QUALITY = ["consent", "check_every", "repeat_every", "pass_mark"]
+    CROWD = ["quota", "most_raters", "id_parameter", "completion_code", "return_url"]
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name_plural = "studies"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("studies:results", args=[self.pk])
+
+    def shown(self, caption: str) -> str:
+        return house_style(caption) if self.uniform_style else caption
+
+
+class Contender(models.Model):
+    """A system in a study or, without one, a reference that stands as a system."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="contenders")
+    name = models.CharField(max_length=100)
+    system = models.ForeignKey(System, models.PROTECT, null=True)
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_contender_a_name")]
+
+
+class Item(models.Model):
+    """One thing to judge: an image and the texts exactly as they are shown."""
+
+    study = models.ForeignKey(Study, models.CASCADE, related_name="items", db_index=False)
+    image = models.ForeignKey(Image, models.PROTECT, related_name="items")
+    block = models.PositiveIntegerField(help_text="Lower blocks are handed out first.")
+    texts = ArrayField(models.TextField())
+    mix = ArrayField(models.BigIntegerField(), help_text="Its contenders, by which a rater's share is balanced.")
+    active = models.BooleanField(default=True, help_text="Whether answers are wanted.")
+    # A second-stage item follows up its parent, one of whose texts a majority chose.
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="children", db_index=False)
+    chosen = models.PositiveSmallIntegerField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["parent", "chosen"], name="one_child_a_choice")]
+        indexes = [models.Index(fields=["study", "block"])]
+
+
+class Credit(models.Model):
+    """Where one of an item's texts came from. Systems that wrote the same caption each get one."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="credits")
+    side = models.PositiveSmallIntegerField(default=0)
+    contender = models.ForeignKey(Contender, models.CASCADE, null=True)
+    output = models.ForeignKey(Output, models.PROTECT, null=True)
+    reference = models.ForeignKey(Reference, models.PROTECT, null=True)
+    text = models.TextField(help_text="As it was imported.")
