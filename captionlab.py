@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from captioning.decoding.candidates import Candidate
     from evaluation.inference.graph import Graph
     from evaluation.metrics.compare import Scores
     from evaluation.metrics.inputs import Captions, File
@@ -86,6 +87,45 @@ def score(
     for message in [*result.notes, *result.failures.values()]:
         warnings.warn(message, stacklevel=2)
     return result
+
+
+def caption(
+    checkpoint: str | Path,
+    pictures: str | Path | Iterable[str | Path],
+    *,
+    beam: int | None = None,
+    rerank: bool | None = None,
+) -> list[list[Candidate]]:
+    """Caption pictures with a checkpoint from a run, with no database. An .npy or .npz file gives an image's features.
+
+    For each picture, the result has the beam's candidates, with `text` and `log_probability`. The first is the caption.
+    """
+    from captioning.pictures import caption_files
+
+    files = [pictures] if isinstance(pictures, str | Path) else pictures
+    return caption_files(Path(checkpoint), [Path(file) for file in files], beam, rerank)
+
+
+def analyze(
+    ratings: str | Path | Sequence[Mapping[str, Any]],
+    *,
+    criteria: Sequence[str] = (),
+    columns: Mapping[str, str] | None = None,
+    baseline: str = "",
+    baselines: Sequence[str] = (),
+    references: str | Path | None = None,
+    metrics: str | Iterable[str] = (),
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Analyse human ratings, with no database: a file, or a list of records such as `frame.to_dict("records")`.
+
+    The result is what `captionlab analyze --json` prints: `findings` in words, `systems`, `comparisons`, `alpha` and,
+    given a file of `references`, `metrics`. `columns` names unusual columns, as {"rater": "WorkerName"}.
+    """
+    from annotation.statistics.files import analyze_table
+
+    names = metrics.replace(",", " ").split() if isinstance(metrics, str) else list(metrics)
+    return analyze_table(ratings, criteria, columns, baseline, baselines, references, names, seed)
 
 
 def main() -> None:

@@ -14,19 +14,32 @@ COMMANDS = {
     "import": "Import references, split lists and images into a dataset",
     "import-outputs": "Import one system's captions",
     "import-scores": "Import per-caption scores as a named metric",
+    "import-ratings": "Import ratings from elsewhere as a study",
     "leaderboard": "Score a split and print its leaderboard",
     "export": "Write a dataset or a system as COCO JSON",
     "graph": "Build the inference graph of some captions (no database)",
     "make-graphs": "Make the inference graphs of a dataset",
     "export-weights": "Write the references' descriptiveness scores",
     "score": "Score outputs against references (no database)",
+    "recipes": "List the training recipes (no database)",
+    "train": "Train a captioner, and caption the test split with it",
+    "caption": "Caption pictures with a checkpoint (no database)",
+    "generate": "Caption a dataset with a pretrained model",
+    "extract-features": "Extract features with a pretrained encoder",
+    "import-features": "Import bottom-up or other features",
+    "train-retriever": "Train VSE++ or SCAN, for R@K",
+    "train-nli": "Fine-tune an entailment model, for graphs",
+    "analyze": "Analyse a table of ratings (no database)",
     "token": "Create an API token for a user",
     "sign-in-link": "Print a one-time sign-in link for a user",
 }
 # Each of these modules has a `main(argv)` and never loads Django.
 WITHOUT_DJANGO = {
+    "analyze": "annotation.statistics.command",
     "graph": "evaluation.inference.command",
     "score": "evaluation.metrics.command",
+    "recipes": "captioning.list_recipes",
+    "caption": "captioning.pictures",
 }
 # Django's own commands, which must see the schema as it is.
 WITHOUT_MIGRATING = {"makemigrations", "migrate", "showmigrations", "sqlmigrate", "check"}

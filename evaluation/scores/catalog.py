@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 from evaluation.metrics import METRICS, Column, Metric, find_metrics
 from evaluation.scores.models import ImportedMetric
+from evaluation.scores.retrievers import list_retriever_metrics
 from webapp.datasets.models import Dataset
 
 IMPORTED = "imported:"
 
 
 def list_metrics(dataset: Dataset) -> dict[str, Metric]:
-    return METRICS | {metric.name: metric for metric in map(describe_imported, dataset.imported_metrics.all())}
+    own = [*list_retriever_metrics(dataset), *map(describe_imported, dataset.imported_metrics.all())]
+    return METRICS | {metric.name: metric for metric in own}
 
 
 def describe_imported(imported: ImportedMetric) -> Metric:
@@ -26,6 +28,6 @@ def imported_id(metric: Metric) -> int | None:
 def choose_metrics(dataset: Dataset, names: Iterable[str]) -> list[Metric]:
     """The metrics of these names or, given none, the quick ones."""
     known = list_metrics(dataset)
-    imported = {key: m for m in known.values() if imported_id(m) for key in (m.name, m.title.casefold())}
+    imported = {key: m for m in known.values() if m.name not in METRICS for key in (m.name, m.title.casefold())}
     chosen = [imported.get(name.casefold()) or find_metrics([name])[0] for name in names]
     return list(dict.fromkeys(chosen)) or [metric for metric in known.values() if metric.quick]

@@ -13,6 +13,7 @@ from evaluation.scores import boards
 from evaluation.scores.catalog import choose_metrics, describe_imported, list_metrics
 from evaluation.scores.imported import check_metric_name, import_scores
 from evaluation.scores.leaderboard import Choice, build_leaderboard
+from evaluation.scores.retrievers import load_retriever, retriever_id
 from evaluation.scores.scoring import score_split
 from webapp.accounts.models import User
 from webapp.datasets.formats.values import count
@@ -30,9 +31,10 @@ IMPORT_OPTIONS = ("system", "description", "lower_is_better", "replace", "image_
 def describe_scoring(dataset: Dataset, given: Mapping[str, Any]) -> list[tuple[str, str, Message]]:
     """A job's kind, title and settings for each queue that the metrics need, from a request or a command line."""
     board = boards.open_board(dataset, given["split"])
-    groups: dict[str, list[Metric]] = {}
+    groups: dict[tuple[str, int | None], list[Metric]] = {}
     for metric in choose_metrics(dataset, given["metrics"]):
-        groups.setdefault(SCORE_WITH_MODELS if metric.needs_gpu_queue else SCORE, []).append(metric)
+        kind = SCORE_WITH_MODELS if metric.needs_gpu_queue else SCORE
+        groups.setdefault((kind, retriever_id(metric)), []).append(metric)
     options = {name: given[name] for name in ("download_spice", "spice_folder") if given.get(name)}
     settings = {"dataset": dataset.pk, "split": board.split, "held_out": given["held_out"], "options": options}
     return [
@@ -41,7 +43,7 @@ def describe_scoring(dataset: Dataset, given: Mapping[str, Any]) -> list[tuple[s
             f"Score {board.title}: {', '.join(m.title for m in metrics) if given['metrics'] else 'quick metrics'}",
             settings | {"metrics": [metric.name for metric in metrics]},
         )
-        for kind, metrics in groups.items()
+        for (kind, _), metrics in groups.items()
     ]
 
 
@@ -76,7 +78,9 @@ def run_scoring(run: Run) -> Message:
     metrics = [metric for name, metric in list_metrics(dataset).items() if name in run.settings["metrics"]]
     given = run.settings["options"]
     folder = Path(given["spice_folder"]) if given.get("spice_folder") else None
-    options = Options(spice_folder=folder, download_spice=given.get("download_spice", False))
+    options = Options(
+        retriever=load_retriever(metrics), spice_folder=folder, download_spice=given.get("download_spice", False)
+    )
     held_out = run.settings["held_out"]
     return _score(run, dataset, [run.settings["split"]], metrics, [held_out], retry=True, options=options)
 

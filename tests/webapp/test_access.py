@@ -15,6 +15,13 @@ SIGNED_IN = {
     *("rating:studies", "rating:page", "rating:sync", "rating:picture"),
 }
 ADMIN = {"accounts:people", "accounts:add-person", "accounts:edit-person", "accounts:reset-password"}
+ADMIN |= {f"runs:{name}" for name in ("new", "cancel", "resume", "delete", "delete-features", "delete-model")}
+ADMIN |= {"api:train", "api:run-cancel", "api:run-resume"}
+ADMIN |= {
+    f"{namespace}:{tool}"
+    for namespace in ("runs", "api")
+    for tool in ("extract-features", "import-features", "train-retriever", "train-nli")
+}
 
 
 def every_url(patterns=None, namespace="", arguments=()):

@@ -10,8 +10,10 @@ urlpatterns = [
         "docs/", SpectacularSwaggerSplitView.as_view(url_name="api:schema", template_name="api/docs.html"), name="docs"
     ),
     path("", include("webapp.jobs.api")),
+    path("", include("annotation.analysis.api")),
     path("", include("annotation.api")),
     path("", include("webapp.datasets.api")),
     path("", include("evaluation.graphs.api")),
     path("", include("evaluation.scores.api")),
+    path("", include("captioning.runs.api")),
 ]

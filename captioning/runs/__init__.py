@@ -1,0 +1,1 @@
+"""Training runs, and the other work that machines do for captions: their rows, jobs, pages, API and commands."""

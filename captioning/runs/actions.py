@@ -1,0 +1,193 @@
+"""Plan, stop, resume and delete runs."""
+
+from collections.abc import Mapping
+from itertools import count
+from typing import Any
+
+from django.db import transaction
+
+from captioning.recipes import Recipe, load_recipe
+from captioning.recipes.settings import PHASES, Settings, Value
+from captioning.runs import kinds
+from captioning.runs.models import TrainingRun
+from captioning.runs.splits import Splits, find_splits
+from evaluation.graphs import lookup
+from evaluation.graphs.actions import GRAPHS, plan_graphs
+from webapp.accounts.models import User
+from webapp.datasets.formats.values import some
+from webapp.datasets.imports.report import check_name
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+from webapp.features.actions import refuse_missing, without_features
+from webapp.features.models import FeatureSet
+from webapp.jobs import actions as jobs
+from webapp.jobs.models import Job
+from webapp.trained.models import TrainedModel
+
+DEFAULT_ENCODER, DEFAULT_GRID = "google/siglip-base-patch16-224", 6
+DEFAULT_FEATURES = "siglip-base-patch16-224-6x6"
+LONGEST_NAME = 96
+
+
+def find_encoded(dataset: Dataset, model: str, grid: int, side: int | None = None, name: str = "") -> FeatureSet:
+    """The feature set of this encoder, which starts empty."""
+    name = name or f"{model.rstrip('/').rpartition('/')[2]}-{grid}x{grid}{f'-{side}px' if side else ''}"
+    wanted = {"model": model, "side": side, "grid": grid}
+    feature_set, _ = FeatureSet.objects.get_or_create(
+        dataset=dataset, name=check_name(name, "feature set"), defaults={"encoder": wanted | {"revision": None}}
+    )
+    if not wanted.items() <= (feature_set.encoder or {}).items():
+        raise UserError(f"The name {name} belongs to other features. Give these a name of their own.")
+    return feature_set
+
+
+def choose_features(dataset: Dataset, name: str = "") -> FeatureSet:
+    """By default the newest features that the dataset has, or else SigLIP's."""
+    sets = dataset.feature_sets
+    if found := (sets.filter(name=name) if name else sets.filter(width__gt=0)).first():
+        return found
+    if name in ("", DEFAULT_FEATURES):
+        return find_encoded(dataset, DEFAULT_ENCODER, DEFAULT_GRID)
+    names = some(dict.fromkeys([*sets.values_list("name", flat=True), DEFAULT_FEATURES]), 12)
+    raise UserError(f"{dataset} has no features named {name!r}. Choose from {names}.")
+
+
+def plan_extraction(feature_set: FeatureSet, splits: Splits, user: User | None) -> list[Job]:
+    """The step that makes the features which these splits lack, if they lack any."""
+    refuse_missing(feature_set, splits.every)
+    if not (lacking := without_features(feature_set, splits.every)).exists():
+        return []
+    names = sorted(lacking.order_by().values_list("split", flat=True).distinct())
+    settings = {"dataset": feature_set.dataset_id, "feature_set": feature_set.pk, "splits": names}
+    return [jobs.create_job(kinds.EXTRACT, f"Extract {feature_set} for {feature_set.dataset}", settings, user)]
+
+
+@transaction.atomic
+def plan_run(
+    dataset: Dataset,
+    name: str,
+    recipe: str,
+    user: User | None,
+    preset: str = "",
+    changes: Mapping[str, Value] | None = None,
+    features: str = "",
+) -> TrainingRun:
+    """A run with its steps, which no worker has been told about."""
+    loaded = load_recipe(recipe, preset, changes)
+    Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)  # Two requests for one name take turns.
+    name, splits = check_free_name(dataset, name, [f":{phase}" for phase in PHASES]), find_splits(dataset)
+    feature_set = choose_features(dataset, features)
+    run = TrainingRun.objects.create(
+        dataset=dataset,
+        name=name,
+        recipe=recipe,
+        preset=preset,
+        values=loaded.values,
+        feature_set=feature_set,
+        user=user,
+    )
+    extraction = plan_extraction(feature_set, splits, user)
+    steps = [*extraction, *_plan_graphs(run, loaded, splits), *_plan_retriever(run, loaded, extraction)]
+    for phase_name, label in PHASES.items():
+        if phase_name in loaded.phases:
+            settings = {"dataset": dataset.pk, "phase": run.phases.create(name=phase_name).pk}
+            # One chain, so that a run fails, and resumes, as a whole.
+            steps.append(jobs.create_job(kinds.TRAIN, f"Train {name}: {label.lower()}", settings, user, steps))
+            title = f"Caption the test split as {name}:{phase_name}"
+            steps.append(jobs.create_job(kinds.CAPTION_TEST, title, settings, user, steps[-1:]))
+    run.steps.set(steps)
+    return run
+
+
+def start_run(*arguments: Any, **options: Any) -> TrainingRun:
+    """`plan_run`, for the workers."""
+    run = plan_run(*arguments, **options)
+    for step in run.ordered_steps:
+        jobs.ring(step)
+    return run
+
+
+def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
+    """So that hours of work do not end in a clash with another system's captions."""
+    name = check_name(name, "system")
+    if len(name) > LONGEST_NAME:
+        raise UserError(f"The name may have at most {LONGEST_NAME} characters.")
+    taken = set(dataset.systems.values_list("name", flat=True))
+    for run in dataset.runs.values_list("name", flat=True):
+        taken |= {run, *(f"{run}:{phase}" for phase in PHASES)}
+    generating = Job.objects.filter(kind=kinds.GENERATE, state__in=[Job.State.QUEUED, Job.State.RUNNING])
+    taken |= set(generating.filter(settings__dataset=dataset.pk).values_list("settings__name", flat=True))
+    if clash := sorted(taken.intersection(name + ending for ending in ["", *endings])):
+        raise UserError(f"{dataset} already has a system or a run named {clash[0]}. Choose another name.")
+    return name
+
+
+def _plan_graphs(run: TrainingRun, recipe: Recipe, splits: Splits) -> list[Job]:
+    if not any(settings.needs_weights and settings.graph == "entailment" for settings in recipe.phases.values()):
+        return []
+    lacking = lookup.without_graph(splits.training, lookup.current_set(run.dataset))
+    names = sorted(lacking.order_by().values_list("split", flat=True).distinct())
+    return [jobs.create_job(GRAPHS, *plan_graphs(run.dataset, name, None, ""), run.user) for name in names]
+
+
+def _plan_retriever(run: TrainingRun, recipe: Recipe, extraction: list[Job]) -> list[Job]:
+    if "rl" not in recipe.phases or not recipe.phases["rl"].needs_retriever:
+        return []
+    wanted = _size_retriever(recipe.phases["mle"])
+    kept = run.feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD)
+    found = kept.filter(settings__contains=wanted | {"data": describe_data(run.feature_set)}).first()
+    names = (f"disc-{run.pk}{f'-{number}' if number else ''}" for number in count())
+    run.retriever = found.name if found else next(n for n in names if not TrainedModel.objects.filter(name=n).exists())
+    run.save()
+    if found:
+        return []
+    settings = {
+        "dataset": run.dataset_id,
+        "feature_set": run.feature_set_id,
+        "name": run.retriever,
+        "model_kind": TrainedModel.Kind.REWARD,
+        "options": wanted,
+    }
+    return [jobs.create_job(kinds.TRAIN_RETRIEVER, f"Train the retriever for {run}", settings, run.user, extraction)]
+
+
+def _size_retriever(captioner: Settings) -> dict[str, Value]:
+    """For Att2in2 as published, this is DISC's retriever as published. It shrinks with a smaller captioner."""
+    width = min(captioner.width, 512)
+    return {"network": "vse++", "epochs": captioner.epochs, "width": 2 * width, "word_width": width, "seed": 0}
+
+
+def describe_data(feature_set: FeatureSet) -> str:
+    """Changes whenever the references, the splits or the features do."""
+    revisions = FeatureSet.objects.values_list("pk", "revision", "dataset__revision").get(pk=feature_set.pk)
+    return ".".join(map(str, revisions))
+
+
+def cancel_run(run: TrainingRun) -> None:
+    if not run.is_active:
+        raise UserError(f"{run} is not running.")
+    jobs.cancel_steps(run.ordered_steps)
+
+
+@transaction.atomic
+def resume_run(run: TrainingRun) -> None:
+    last = run.ordered_steps[-1]
+    if any(step.is_active and step.cancel_requested for step in run.ordered_steps):
+        raise UserError(f"{run} is still stopping. Try again in a moment.")
+    if not last.can_retry:
+        raise UserError("Only a run that failed or was cancelled can be resumed.")
+    jobs.retry(last)
+
+
+def delete_run(run: TrainingRun) -> None:
+    """Its checkpoints and curves go. Its systems stay."""
+    if run.is_active:
+        raise UserError(f"Cancel {run} before deleting it.")
+    run.delete()
+
+
+def delete_model(model: TrainedModel) -> None:
+    for dataset in Dataset.objects.filter(graph_sets__model=model.address):
+        if (shown := lookup.current_set(dataset)) and shown.model == model.address:
+            raise UserError(f"The graphs of {dataset} come from {model}. Make them with another model first.")
+    model.delete()

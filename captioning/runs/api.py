@@ -1,0 +1,168 @@
+from collections.abc import Mapping
+from typing import Any
+
+from django.http import FileResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import mixins, parsers, permissions, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+from rest_framework.views import APIView
+
+from captioning.recipes import list_recipes, load_recipe
+from captioning.runs import actions, serializers, trials
+from captioning.runs.models import TrainingRun
+from captioning.runs.tools import TOOLS, Tool
+from webapp.accounts.access import current_user
+from webapp.accounts.models import User
+from webapp.api.access import IsResearcher
+from webapp.api.downloads import AnyAccept
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+from webapp.features.actions import delete_features
+from webapp.features.models import FeatureSet
+from webapp.jobs.api import JobSerializer
+from webapp.trained.models import TrainedModel
+
+PHASE = OpenApiParameter("phase", str, description="mle or rl; by default the last.")
+in_training = extend_schema(tags=["training"])
+
+
+class IsAdmin(permissions.BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return isinstance(request.user, User) and request.user.is_admin
+
+
+class AdminsDelete(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet[Any]):
+    def get_permissions(self) -> Any:
+        return [IsAdmin()] if self.action == "destroy" else super().get_permissions()
+
+
+@in_training
+class RunViewSet(AdminsDelete):
+    """Training runs. Poll one until its state is `done`, `failed` or `cancelled`."""
+
+    queryset = TrainingRun.objects.prefetch_related("phases", "steps")
+    serializer_class = serializers.RunSerializer
+    filterset_fields = ["dataset", "name"]
+
+    def perform_destroy(self, instance: TrainingRun) -> None:
+        actions.delete_run(instance)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"], permission_classes=[IsAdmin])
+    def cancel(self, request: Request, pk: str) -> Response:
+        """Stop the run. Its last checkpoint stays."""
+        actions.cancel_run(self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"], permission_classes=[IsAdmin])
+    def resume(self, request: Request, pk: str) -> Response:
+        """Carry on with a run that failed or was cancelled."""
+        actions.resume_run(self.get_object())
+        return self.retrieve(request)
+
+    @extend_schema(responses=serializers.CurvesSerializer(many=True))
+    @action(detail=True, pagination_class=None, filterset_fields=[])
+    def curves(self, request: Request, pk: str) -> Response:
+        """Each phase's losses, rewards and validation scores."""
+        return Response(serializers.CurvesSerializer(self.get_object().phases.all(), many=True).data)
+
+    @extend_schema(parameters=[PHASE], responses=serializers.BeamSerializer(many=True))
+    @action(detail=True, filterset_fields=[])
+    def beams(self, request: Request, pk: str) -> Response:
+        """Each test image's candidates, with its caption first."""
+        phase = trials.find_checkpoint(self.get_object(), request.query_params.get("phase", ""))
+        page = self.paginate_queryset(phase.beams.select_related("image").order_by("image_id"))
+        return self.get_paginated_response(serializers.BeamSerializer(page, many=True).data)
+
+    @extend_schema(parameters=[PHASE], responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    @action(detail=True, content_negotiation_class=AnyAccept)
+    def checkpoint(self, request: Request, pk: str) -> FileResponse:
+        """The checkpoint with the best validation CIDEr, as safetensors."""
+        phase = trials.find_checkpoint(self.get_object(), request.query_params.get("phase", ""))
+        return trials.checkpoint_response(phase)
+
+    @extend_schema(request=serializers.TrialRequest, responses={202: JobSerializer})
+    @action(detail=True, methods=["post"], parser_classes=[parsers.MultiPartParser])
+    def caption(self, request: Request, pk: str) -> Response:
+        """Start a job that captions a picture. Its result holds the `candidates`."""
+        run, asked = self.get_object(), serializers.TrialRequest(data=request.data)
+        asked.is_valid(raise_exception=True)
+        phase = trials.find_checkpoint(run, asked.validated_data["phase"])
+        job = trials.start_trial(phase, asked.validated_data["picture"], current_user(request))
+        return Response(JobSerializer(job).data, status=202)
+
+
+@in_training
+class FeatureSetViewSet(AdminsDelete):
+    queryset = FeatureSet.objects.all()
+    serializer_class = serializers.FeatureSetSerializer
+    filterset_fields = ["dataset"]
+
+    def perform_destroy(self, instance: FeatureSet) -> None:
+        delete_features(instance)
+
+
+@in_training
+class TrainedModelViewSet(AdminsDelete):
+    queryset = TrainedModel.objects.all()
+    serializer_class = serializers.TrainedModelSerializer
+    filterset_fields = ["dataset"]
+
+    def perform_destroy(self, instance: TrainedModel) -> None:
+        actions.delete_model(instance)
+
+
+@in_training
+class Recipes(APIView):
+    @extend_schema(responses=serializers.RecipeSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The recipes and their settings."""
+        return Response(serializers.RecipeSerializer(list(map(load_recipe, list_recipes())), many=True).data)
+
+
+@in_training
+class Train(APIView):
+    permission_classes = [IsAdmin]
+
+    @extend_schema(request=serializers.RunRequest, responses={202: serializers.RunSerializer})
+    def post(self, request: Request, dataset_id: int) -> Response:
+        """Start a run, with whatever it needs first."""
+        dataset, asked = get_object_or_404(Dataset, pk=dataset_id), serializers.RunRequest(data=request.data)
+        asked.is_valid(raise_exception=True)
+        run = actions.start_run(dataset, user=current_user(request), **asked.validated_data)
+        return Response(serializers.RunSerializer(run).data, status=202)
+
+
+def _make_endpoint(tool: type[Tool]) -> Any:
+    @in_training
+    class Start(APIView):
+        permission_classes = [IsAdmin if tool.admin_only else IsResearcher]
+
+        @extend_schema(description=tool.about, request=serializers.describe_tool(tool), responses={202: JobSerializer})
+        def post(self, request: Request, dataset_id: int) -> Response:
+            dataset = get_object_or_404(Dataset, pk=dataset_id)
+            if not isinstance(request.data, Mapping):
+                raise UserError("The request must be an object of options.")
+            job = tool.check(dataset, request.data, request.FILES).start(current_user(request))
+            return Response(JobSerializer(job).data, status=202)
+
+    return Start.as_view()
+
+
+router = SimpleRouter()
+router.register("runs", RunViewSet, basename="run")
+router.register("feature-sets", FeatureSetViewSet)
+router.register("trained-models", TrainedModelViewSet)
+urlpatterns = [
+    *router.urls,
+    path("recipes/", Recipes.as_view(), name="recipes"),
+    path("datasets/<int:dataset_id>/train/", Train.as_view(), name="train"),
+    *(path(f"datasets/<int:dataset_id>/{tool.slug}/", _make_endpoint(tool), name=tool.slug) for tool in TOOLS),
+]

@@ -1,0 +1,61 @@
+"""The form that starts a run, whose settings come from the recipes' own descriptions, and the one that tries it."""
+
+from typing import Any
+
+from django import forms
+
+from captioning.recipes import list_presets, list_recipes, load_recipe
+from captioning.recipes.settings import KEYS, PHASES, Setting
+from captioning.runs.actions import LONGEST_NAME
+from captioning.runs.tools import offer_features
+from webapp.datasets.models import Dataset
+
+FIRST_RECIPE = "attn+rswr"
+
+
+class RunForm(forms.Form):
+    name = forms.CharField(
+        max_length=LONGEST_NAME, help_text="The systems will be NAME:mle, NAME:rl and NAME, the last."
+    )
+    recipe = forms.ChoiceField(choices=lambda: {name: name for name in list_recipes()})
+    preset = forms.ChoiceField(
+        label="Size", required=False, choices=lambda: {"": "As published"} | {name: name for name in list_presets()}
+    )
+    features = forms.CharField(required=False, help_text="What the network sees of an image.")
+    # The recipe and preset whose values the page showed. Only what differs from those is a change.
+    shown_recipe = forms.CharField(widget=forms.HiddenInput)
+    shown_preset = forms.CharField(widget=forms.HiddenInput, required=False)
+
+    def __init__(self, dataset: Dataset, recipe: str, preset: str, data: Any = None) -> None:
+        self.shown = load_recipe(recipe, preset)
+        chosen = {"recipe": recipe, "preset": preset, "shown_recipe": recipe, "shown_preset": preset}
+        super().__init__(data, initial=chosen | self.shown.values, label_suffix="")
+        self.fields["features"].widget = offer_features(dataset)
+        self.fields.update({key: _make_field(setting) for key, setting in KEYS.items()})
+        self.about = [self.shown.description, list_presets().get(preset, "The published sizes need a GPU.")]
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        return {
+            key: self.cleaned_data[key] for key, value in self.shown.values.items() if self.cleaned_data[key] != value
+        }
+
+    def list_sections(self) -> list[tuple[str, list[forms.BoundField], bool]]:
+        """Each with its title, its fields, and whether to show it open."""
+        sections = []
+        for phase, title in ({"": "Network, vocabulary and decoding"} | PHASES).items():
+            fields = [self[key] for key in KEYS if key.rpartition(".")[0] == phase]
+            sections.append(
+                (title, fields, self.is_bound and any(f.errors or f.name in self.changed_data for f in fields))
+            )
+        return sections
+
+
+def _make_field(setting: Setting) -> forms.Field:
+    words: dict[str, Any] = {"label": setting.label, "help_text": setting.help}
+    if setting.choices:
+        return forms.ChoiceField(choices=dict(setting.choices), **words)
+    if setting.kind is bool:
+        return forms.BooleanField(required=False, **words)
+    number = forms.IntegerField if setting.kind is int else forms.FloatField
+    return number(min_value=setting.low, max_value=setting.high, **words)

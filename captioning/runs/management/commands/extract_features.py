@@ -1,0 +1,6 @@
+from captioning.runs.management.shared import ToolCommand
+from captioning.runs.tools import ExtractFeatures
+
+
+class Command(ToolCommand):
+    tool = ExtractFeatures

@@ -1,0 +1,146 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings as django_settings
+from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
+from django.urls import reverse
+
+from captioning.recipes import load_recipe
+from captioning.recipes.settings import PHASES, Settings
+from evaluation.graphs.models import GraphSet
+from webapp.datasets.models import Dataset, Image, System
+from webapp.features.models import FeatureSet
+from webapp.jobs.models import Job
+from webapp.stored import discard_on_commit
+
+
+class TrainingRun(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="runs", db_index=False)
+    name = models.CharField(max_length=96, help_text="Its systems are NAME:mle, NAME:rl and NAME, which is the last.")
+    recipe = models.CharField(max_length=50)
+    preset = models.CharField(max_length=50, blank=True)
+    values = models.JSONField(help_text="Every setting.")
+    feature_set = models.ForeignKey(FeatureSet, models.RESTRICT, related_name="runs")
+    graph_set = models.ForeignKey(GraphSet, models.SET_NULL, null=True, related_name="+")
+    retriever = models.CharField(max_length=100, blank=True, help_text="The name of DISC's retriever.")
+    steps = models.ManyToManyField(Job, related_name="runs")
+    user = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="one_run_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("runs:run", args=[self.pk])
+
+    @cached_property
+    def settings(self) -> dict[str, Settings]:
+        """By phase."""
+        return load_recipe(self.recipe, changes=self.values).phases
+
+    @property
+    def ordered_steps(self) -> list[Job]:
+        return list(self.steps.all())[::-1]
+
+    @property
+    def current_step(self) -> Job:
+        """The step that speaks for the run: one at work, else the first that has not succeeded, else the last."""
+        steps = self.ordered_steps
+        running = [step for step in steps if step.state == Job.State.RUNNING]
+        return (running or [step for step in steps if step.state != Job.State.DONE] or steps[-1:])[0]
+
+    @property
+    def is_active(self) -> bool:
+        return any(step.is_active for step in self.ordered_steps)
+
+
+class Phase(models.Model):
+    run = models.ForeignKey(TrainingRun, models.CASCADE, related_name="phases", db_index=False)
+    name = models.CharField(max_length=10, choices=PHASES)
+    inputs = models.CharField(max_length=64, blank=True, help_text="A digest of its settings and data.")
+    facts = models.JSONField(default=dict, help_text="Its number of steps and parameters, its device and so on.")
+    best = models.TextField(blank=True, help_text="Storage name of the checkpoint with the highest validation CIDEr.")
+    last = models.TextField(blank=True, help_text="Storage name of the checkpoint to resume from.")
+    best_epoch = models.PositiveIntegerField(null=True)
+    best_cider = models.FloatField(null=True)
+    finished = models.BooleanField(default=False)
+    system = models.ForeignKey(System, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["run", "name"], name="one_phase_a_name")]
+
+    @property
+    def system_name(self) -> str:
+        return f"{self.run.name}:{self.name}"
+
+    @property
+    def shown_cider(self) -> str:
+        """On the leaderboard's scale."""
+        return "–" if self.best_cider is None else f"{100 * self.best_cider:.1f}"
+
+    @property
+    def settings(self) -> Settings:
+        return self.run.settings[self.name]
+
+
+class Reading(models.Model):
+    """Means over a few seconds of training."""
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="readings")
+    step = models.PositiveIntegerField()
+    epoch = models.FloatField()
+    loss = models.FloatField()
+    reward = models.FloatField(null=True)
+    learning_rate = models.FloatField()
+    images_per_second = models.FloatField()
+    seconds_left = models.FloatField()
+
+    class Meta:
+        ordering = ["step"]
+
+
+class Validation(models.Model):
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="validations")
+    step = models.PositiveIntegerField()
+    epoch = models.PositiveIntegerField()
+    cider = models.FloatField()
+    samples = models.JSONField(help_text="[image key, caption] for a few validation images.")
+
+    class Meta:
+        ordering = ["step"]
+
+
+class Beam(models.Model):
+    """What a phase's best checkpoint considered for a test image, with the chosen caption first."""
+
+    phase = models.ForeignKey(Phase, models.CASCADE, related_name="beams", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    candidates = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["phase", "image"], name="one_beam_an_image")]
+
+
+class Draft(models.Model):
+    """A pretrained model's caption, kept until its job has them all and makes the system."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="drafts", db_index=False)
+    image = models.ForeignKey(Image, models.CASCADE, related_name="+")
+    revision = models.CharField(max_length=64, help_text="The model's.")
+    text = models.TextField(blank=True)
+    is_cut = models.BooleanField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["job", "image"], name="one_draft_an_image")]
+
+
+@receiver(pre_delete, sender=Phase)
+def _discard_checkpoints(instance: Phase, **_: Any) -> None:
+    discard_on_commit([instance.best, instance.last])

@@ -1,0 +1,53 @@
+"""Which of a dataset's images train, validate and test."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from evaluation.scores.boards import TRAINING_SPLITS
+from webapp.datasets.formats.values import some
+from webapp.datasets.models import Dataset, Image, Reference
+from webapp.errors import UserError
+
+VALIDATION_SPLITS = ("val", "dev", "valid", "validation")
+TEST_SPLIT = "test"
+HELD_OUT_EVERY, MOST_HELD_OUT = 10, 5000
+
+
+@dataclass(frozen=True)
+class Splits:
+    training: QuerySet[Image]
+    validation: QuerySet[Image]
+    test: QuerySet[Image]
+
+    @property
+    def every(self) -> QuerySet[Image]:
+        return self.training | self.validation | self.test
+
+
+def find_splits(dataset: Dataset, needs_test: bool = True) -> Splits:
+    """Without a validation split, some training images are held out. The test split is never used for that."""
+    images = dataset.images.order_by("pk")
+    referenced = images.filter(Exists(Reference.objects.filter(image=OuterRef("pk"))))
+    training, validation = (referenced.filter(split__in=names) for names in (TRAINING_SPLITS, VALIDATION_SPLITS))
+    test = images.filter(split=TEST_SPLIT)
+    has = some(sorted(filter(None, images.order_by().values_list("split", flat=True).distinct())), 8) or "none"
+    advice = f"The splits of {dataset}: {has}. Import a split list to change them."
+    if training.count() < 4:
+        raise UserError(f"Training needs a split named train, with references for at least 4 images. {advice}")
+    if needs_test and not test.exists():
+        raise UserError(f"A run ends by captioning a split named {TEST_SPLIT}. {advice}")
+    if validation.count() < 2:
+        ids = list(training.values_list("pk", flat=True))
+        held = ids[:: min(max(HELD_OUT_EVERY, len(ids) // MOST_HELD_OUT), len(ids) // 2)]
+        training, validation = training.exclude(pk__in=held), referenced.filter(pk__in=held)
+    return Splits(training, validation, test)
+
+
+def load_references(images: QuerySet[Image]) -> dict[int, list[str]]:
+    """By image id, in order."""
+    references = defaultdict(list)
+    for image_id, text in Reference.objects.filter(image__in=images).values_list("image_id", "text"):
+        references[image_id].append(text)
+    return dict(references)

@@ -1,0 +1,48 @@
+"""Caption an uploaded picture with a run's checkpoint, and hand the checkpoint out."""
+
+import re
+
+from django.core.files.storage import default_storage
+from django.core.files.uploadedfile import SimpleUploadedFile, UploadedFile
+from django.http import FileResponse
+
+from captioning.runs import kinds
+from captioning.runs.models import Phase, TrainingRun
+from webapp.accounts.models import User
+from webapp.datasets.formats.pictures import normalise_picture
+from webapp.datasets.formats.values import BadValue
+from webapp.datasets.uploads import keep_uploads
+from webapp.errors import UserError
+from webapp.jobs.actions import start_job
+from webapp.jobs.models import Job
+
+MOST_BYTES = 50 * 2**20
+
+
+def find_checkpoint(run: TrainingRun, phase: str = "") -> Phase:
+    """By default, the last phase that has one."""
+    saved = run.phases.exclude(best="")
+    if found := [each for each in saved if phase in ("", each.name)]:
+        return found[-1]
+    has = " and ".join(each.name for each in saved)
+    raise UserError(f"{run} has a checkpoint only for {has}." if has else f"{run} has no checkpoint yet.")
+
+
+def checkpoint_response(phase: Phase) -> FileResponse:
+    name = re.sub(r"[^\w.+-]+", "-", phase.system_name)
+    return FileResponse(default_storage.open(phase.best), as_attachment=True, filename=f"{name}.safetensors")
+
+
+def start_trial(phase: Phase, upload: UploadedFile | None, user: User) -> Job:
+    if not phase.run.feature_set.encoder:
+        raise UserError(f"{phase.run} was trained on imported features, so it has no encoder for a new picture.")
+    if not upload or (upload.size or 0) > MOST_BYTES:
+        raise UserError(f"Choose a picture of at most {MOST_BYTES // 2**20} MB.")
+    content = upload.read()
+    try:
+        shown = normalise_picture(content).jpeg
+    except BadValue as error:
+        raise UserError(f"{upload.name}: {error}.") from None
+    picture, preview = keep_uploads([SimpleUploadedFile("picture", content), SimpleUploadedFile("preview.jpg", shown)])
+    settings = {"phase": phase.pk, "picture": picture, "preview": preview}
+    return start_job(kinds.CAPTION_PICTURE, f"Caption a picture with {phase.system_name}", settings, user)

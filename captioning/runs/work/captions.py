@@ -1,0 +1,94 @@
+"""Caption with a run's checkpoint: the test split, or a picture that someone has uploaded."""
+
+from dataclasses import asdict
+
+from django.urls import reverse
+
+from captioning.runs import kinds
+from captioning.runs.models import Beam, Phase
+from captioning.runs.splits import TEST_SPLIT, find_splits
+from captioning.runs.work.rows import find_row
+from evaluation.graphs import lookup
+from webapp.datasets.database import lock_dataset
+from webapp.datasets.formats.values import count
+from webapp.datasets.imports import save_outputs
+from webapp.features.actions import open_features
+from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.stored import local_path
+from webapp.trained.actions import locate_model
+
+IMAGES_AT_ONCE = 100
+
+
+@job_kind(kinds.CAPTION_TEST, "gpu", admin_only=True)
+def caption_test_split(job: Run) -> Message:
+    phase = find_row(job, Phase, "phase")
+    run, notes = phase.run, []
+    if not phase.system:
+        beams = _search(job, phase)
+        captions = {beam.image_id: beam.candidates[0]["text"] for beam in beams}
+        options = {"description": _describe(phase), "user": run.user}
+        with lock_dataset(run.dataset.name), job.transaction():
+            phase.beams.all().delete()
+            Beam.objects.bulk_create(beams, batch_size=2000)
+            phase.system = save_outputs(run.dataset, phase.system_name, captions, **options).system
+            phase.save()
+            if phase == run.phases.last():
+                save_outputs(run.dataset, run.name, captions, **options)
+    if cut := phase.beams.filter(candidates__0__reached_limit=True).count():
+        notes.append(f"{count(cut, 'caption')} reached the limit of {phase.settings.max_words} words.")
+    return {
+        "summary": f"Captioned {count(phase.beams.count(), 'test image')} as {phase.system_name}.",
+        "notes": notes,
+        "url": f"{reverse('scores:leaderboard', args=[run.dataset_id])}?split={TEST_SPLIT}",
+    }
+
+
+def _search(job: Run, phase: Phase) -> list[Beam]:
+    job.progress(0, note="Loading the checkpoint")
+    from captioning.decoding.captioner import load
+
+    ids = list(find_splits(phase.run.dataset).test.values_list("pk", flat=True))
+    captioner, features = load(local_path(phase.best)), open_features(phase.run.feature_set, ids)
+    beams: list[Beam] = []
+    for start in range(0, len(ids), IMAGES_AT_ONCE):
+        job.progress(start, len(ids), f"{start:,} of {count(len(ids), 'image')}")
+        positions = range(start, min(start + IMAGES_AT_ONCE, len(ids)))
+        found = captioner.caption(*features.read(positions), graph_model=_find_graph_model(phase))
+        beams += [
+            Beam(phase=phase, image_id=ids[position], candidates=list(map(asdict, candidates)))
+            for position, candidates in zip(positions, found, strict=True)
+        ]
+    return beams
+
+
+def _find_graph_model(phase: Phase) -> str | None:
+    """Re-ranking uses the entailment model of the dataset's graphs, if it has any."""
+    graph_set = phase.run.graph_set or lookup.current_set(phase.run.dataset)
+    return locate_model(graph_set.model) if graph_set and phase.settings.rerank else None
+
+
+def _describe(phase: Phase) -> str:
+    run, settings = phase.run, phase.settings
+    recipe = f"{run.recipe} ({run.preset})" if run.preset else run.recipe
+    return (
+        f"Trained here: {recipe} on {run.feature_set}, {phase.get_name_display().lower()} epoch {phase.best_epoch}, "
+        f"beam {settings.beam}{', re-ranked' * settings.rerank}, seed {settings.seed}."
+    )
+
+
+# On the `cpu` queue, where it need not wait for training to end.
+@job_kind(kinds.CAPTION_PICTURE)
+def caption_picture(job: Run) -> Message:
+    phase = find_row(job, Phase, "phase")
+    job.progress(0, note="Loading the checkpoint and its encoder")
+    from captioning.pictures import caption_files
+
+    [candidates] = caption_files(
+        local_path(phase.best), [local_path(job.settings["picture"])], graph_model=_find_graph_model(phase)
+    )
+    return {
+        "summary": candidates[0].text,
+        "candidates": list(map(asdict, candidates)),
+        "url": reverse("runs:trial", args=[job.job.pk]),
+    }

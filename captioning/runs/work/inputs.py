@@ -1,0 +1,46 @@
+"""Turn a run's rows into what training is given."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import QuerySet
+
+from captioning.runs.models import Phase, TrainingRun
+from captioning.runs.splits import load_references
+from captioning.training.data import Retriever, Split
+from evaluation.graphs import lookup
+from evaluation.inference import ranking
+from webapp.datasets.formats.values import count
+from webapp.datasets.models import Image
+from webapp.errors import UserError
+from webapp.features.actions import open_features
+from webapp.trained.actions import local_folder
+from webapp.trained.models import TrainedModel
+
+
+def load_split(phase: Phase, images: QuerySet[Image], weighted: bool = False) -> Split:
+    references, keys = load_references(images), dict(images.values_list("pk", "key"))
+    return Split(
+        [keys[pk] for pk in references],
+        list(references.values()),
+        open_features(phase.run.feature_set, list(references)),
+        _load_weights(phase, images, references) if weighted else None,
+    )
+
+
+def _load_weights(phase: Phase, images: QuerySet[Image], references: Mapping[int, list[str]]) -> list[Any]:
+    damping = phase.settings.damping
+    if phase.settings.graph == "jaccard":
+        return [ranking.pagerank(ranking.jaccard_weights(texts), damping) for texts in references.values()]
+    scores = lookup.descriptiveness(lookup.current_graphs(phase.run.graph_set).filter(image__in=images), damping)
+    if lacking := len(references.keys() - scores.keys()):
+        raise UserError(f"There is no current graph for {count(lacking, 'training image')}. Make them, and resume.")
+    return [scores[pk] for pk in references]
+
+
+def load_reward_retriever(run: TrainingRun) -> Retriever:
+    from evaluation.retrieval.trained import TrainedRetriever
+
+    if not (model := run.feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD, name=run.retriever).first()):
+        raise UserError(f"The retriever {run.retriever} has been deleted. Start a new run.")
+    return TrainedRetriever.load(local_folder(model))

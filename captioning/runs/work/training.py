@@ -1,0 +1,128 @@
+"""Train one phase of a run, and keep what it reports. Checkpoints are in storage, so any worker can resume it."""
+
+import hashlib
+import shutil
+from dataclasses import asdict
+from itertools import chain
+from pathlib import Path
+
+from captioning.runs import kinds
+from captioning.runs.actions import describe_data
+from captioning.runs.models import Phase, Reading, Validation
+from captioning.runs.splits import find_splits, load_references
+from captioning.runs.work.inputs import load_reward_retriever, load_split
+from captioning.runs.work.rows import find_row
+from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
+from evaluation.graphs import lookup
+from webapp.datasets.formats.values import count
+from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.stored import discard_on_commit, local_path, new_name, scratch_folder, storing
+
+
+@job_kind(kinds.TRAIN, "gpu", admin_only=True)
+def train_phase(job: Run) -> Message:
+    phase = find_row(job, Phase, "phase")
+    run, settings, notes = phase.run, phase.settings, []
+    if not phase.finished:
+        uses_graphs = settings.needs_weights and settings.graph == "entailment"
+        with job.transaction():
+            if uses_graphs and not run.graph_set:
+                # Both phases keep to these graphs, even if the dataset turns to another model meanwhile.
+                run.graph_set = lookup.current_set(run.dataset)
+                run.save(update_fields=["graph_set"])
+            inputs = (settings, describe_data(run.feature_set), uses_graphs and run.graph_set_id)
+            phase.inputs = hashlib.sha256(repr(inputs).encode()).hexdigest()
+            phase.save()
+        twins = Phase.objects.filter(name="mle", inputs=phase.inputs, finished=True)
+        if not phase.last and (twin := twins.first()):
+            _copy(job, twin, phase)
+            notes.append(f"Taken from {twin.run}, which had the same settings and data.")
+        else:
+            _train(job, phase)
+    if cut := phase.facts["cut_references"]:
+        notes.append(f"{count(cut, 'reference')} had more than {settings.training_words} words, and ended there.")
+    summary = f"The best validation CIDEr is {phase.shown_cider}, after epoch {phase.best_epoch}."
+    return {"summary": summary, "notes": notes, "url": run.get_absolute_url()}
+
+
+def _train(job: Run, phase: Phase) -> None:
+    job.progress(0, note="Loading the data")
+    from captioning.training.loop import train
+
+    run, settings, splits = phase.run, phase.settings, find_splits(phase.run.dataset)
+    features = run.feature_set
+    with scratch_folder() as folder:
+        for stored, name in ((phase.best, BEST), (phase.last, LAST)):
+            if stored:
+                shutil.copyfile(local_path(stored), folder / name)
+        train(
+            settings,
+            load_split(phase, splits.training, settings.needs_weights),
+            load_split(phase, splits.validation),
+            folder,
+            start=local_path(run.phases.get(name="mle").best) if phase.name == "rl" else None,
+            retriever=load_reward_retriever(run) if settings.needs_retriever else None,
+            other_references=chain(*load_references(splits.test).values()) if settings.count_all_splits else (),
+            notes={"features": features.name, "features_revision": features.revision, "encoder": features.encoder},
+            report=_Recorder(job, phase).record,
+        )
+    with job.transaction():
+        discard_on_commit([phase.last])
+        phase.last, phase.finished = "", True
+        phase.save()
+
+
+class _Recorder:
+    def __init__(self, job: Run, phase: Phase) -> None:
+        self.job, self.phase = job, phase
+        self.new_best: Validated | None = None
+
+    def record(self, event: Event) -> None:
+        phase = self.phase
+        if isinstance(event, Saved):
+            if event.path.name == LAST:
+                self._store(event.path.parent)
+            return
+        with self.job.transaction():
+            if isinstance(event, Started):
+                phase.readings.filter(step__gt=event.step).delete()
+                phase.validations.filter(step__gt=event.step).delete()
+                phase.facts = asdict(event)
+                phase.save()
+            elif isinstance(event, Progressed):
+                phase.readings.create(**{name: value for name, value in asdict(event).items() if name != "steps"})
+            else:
+                phase.validations.create(step=event.step, epoch=event.epoch, cider=event.cider, samples=event.samples)
+                self.new_best = event if event.is_best else self.new_best
+        steps, epochs = phase.facts["steps"], phase.settings.epochs
+        self.job.progress(event.step, steps, f"Epoch {min(event.step * epochs // steps + 1, epochs)} of {epochs}")
+
+    def _store(self, folder: Path) -> None:
+        """The two checkpoints change together, so that a resumed phase finds the best of the steps that it keeps."""
+        phase, old = self.phase, [self.phase.last]
+        phase.last = _name_checkpoint()
+        files = {phase.last: folder / LAST}
+        if best := self.new_best:
+            old.append(phase.best)
+            phase.best, phase.best_epoch, phase.best_cider = _name_checkpoint(), best.epoch, best.cider
+            files[phase.best] = folder / BEST
+        with storing(files, Phase.objects.filter(last=phase.last)), self.job.transaction():
+            phase.save()
+            discard_on_commit(old)
+        self.new_best = None
+
+
+def _copy(job: Run, twin: Phase, phase: Phase) -> None:
+    """Training is deterministic, so it would only arrive at the twin's checkpoint again."""
+    phase.best, phase.finished = _name_checkpoint(), True
+    phase.facts, phase.best_epoch, phase.best_cider = twin.facts, twin.best_epoch, twin.best_cider
+    with storing({phase.best: local_path(twin.best)}, Phase.objects.filter(best=phase.best)), job.transaction():
+        phase.save()
+        for model in (Reading, Validation):
+            model.objects.filter(phase=phase).delete()
+            rows = model.objects.filter(phase=twin).values()
+            model.objects.bulk_create(model(**{**row, "id": None, "phase_id": phase.pk}) for row in rows)
+
+
+def _name_checkpoint() -> str:
+    return new_name("checkpoints", ".safetensors")

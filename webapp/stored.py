@@ -1,0 +1,83 @@
+"""Large files that workers share through Django's storage. A stored file never changes, so a copy is never stale."""
+
+import errno
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from django.conf import settings
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db import transaction
+from django.db.models import QuerySet
+
+from webapp.errors import UserError
+from webapp.services import home
+
+
+def new_name(folder: str, suffix: str = "") -> str:
+    return f"{folder}/{secrets.token_hex(8)}{suffix}"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """On the data folder's disk, since the system's temporary folder is often small. A full disk is a UserError."""
+    try:
+        with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
+            yield Path(folder)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError("The disk is full. What was saved before is intact: free some space and try again.") from error
+
+
+@contextmanager
+def storing(files: dict[str, Path], record: QuerySet) -> Iterator[None]:
+    """Store the files under these new names. If the block stops before `record` exists, delete them again."""
+    try:
+        for name, path in files.items():
+            with path.open("rb") as file:
+                default_storage.save(name, File(file))
+        yield
+    except BaseException:
+        # An interrupt may come just after the block has committed.
+        if not record.exists():
+            for name in files:
+                default_storage.delete(name)
+        raise
+
+
+def local_path(name: str) -> Path:
+    """The stored file itself if it is on this machine; or else a copy, fetched once."""
+    try:
+        path = Path(default_storage.path(name))
+    except NotImplementedError:
+        path = _cached(name)
+        if not path.exists() and default_storage.exists(name):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with scratch_folder() as folder, default_storage.open(name) as source:
+                with (folder / "part").open("wb") as target:
+                    shutil.copyfileobj(source, target)
+                shutil.move(folder / "part", path)
+    if not path.exists():
+        raise UserError(f"The stored file {name} is missing.")
+    return path
+
+
+def discard_on_commit(names: Iterable[str]) -> None:
+    names = list(filter(None, names))
+
+    def discard() -> None:
+        for name in names:
+            default_storage.delete(name)
+            with suppress(FileNotFoundError):
+                _cached(name).unlink()
+
+    transaction.on_commit(discard, robust=True)
+
+
+def _cached(name: str) -> Path:
+    return home.private_folder("cache") / name

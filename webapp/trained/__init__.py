@@ -1,0 +1,1 @@
+"""Models trained in the app. `captioning` fills the table, and `evaluation` reads it."""
