@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from annotation.models import Study
-from annotation.statistics.agreement import alpha
+from annotation.statistics.agreement import agreement, describe_alphas
 from annotation.statistics.proportions import proportion
+from annotation.statistics.uncertainty import Estimate
 from annotation.verdicts import Ballot, Pair, read_pairs
-from annotation.votes import CHOICES, ENTAILMENT, NEITHER
+from annotation.votes import ENTAILMENT, NEITHER
 from evaluation.graphs import lookup
 from evaluation.inference import ranking
 
@@ -45,10 +46,12 @@ def pair_results(study: Study) -> dict[str, Any]:
         "differ": share(judged, lambda pair: pair.differs),
         "entail": share(followed_up, lambda pair: labels[pair.item] == ENTAILMENT),
         "says_more": _says_more(study, differing),
-        "alpha": {
-            "stage_one": _agreement([pair.stage_one for pair in everything], len(CHOICES[1])),
-            "stage_two": _agreement([pair.stage_two for pair in everything if pair.stage_two], len(CHOICES[2])),
-        },
+        **describe_alphas(
+            {
+                "stage_one": _agreement([(pair.image, pair.stage_one) for pair in everything], study.seed),
+                "stage_two": _agreement([(p.image, p.stage_two) for p in everything if p.stage_two], study.seed),
+            }
+        ),
         "model": model,
         "without_prediction": len(differing) - len(scored),
         "model_accuracy": share(
@@ -70,9 +73,10 @@ def _words(text: str) -> int:
     return sum(any(map(str.isalnum, token)) for token in text.split())
 
 
-def _agreement(ballots: Sequence[Ballot], choices: int) -> float | None:
-    counts = [[ballot.votes.count(choice + 1) for choice in range(choices)] for ballot in ballots]
-    return alpha(np.array(counts, dtype=int).reshape(-1, choices), "nominal")
+def _agreement(ballots: Sequence[tuple[int, Ballot]], seed: int) -> Estimate:
+    votes = [(image, item, vote) for item, (image, ballot) in enumerate(ballots) for vote in ballot.votes]
+    images, items, values = np.array(votes, dtype=np.int64).reshape(-1, 3).T
+    return agreement(images, items, values, "nominal", seed)
 
 
 def _says_more(study: Study, differing: Sequence[Pair]) -> dict[str, int]:

@@ -1,0 +1,5 @@
+"""The statistics of human ratings, without Django.
+
+Live studies, imported studies and files all become a `table.Ratings`. Ratings of one image are not independent, so
+every interval and test here takes the image as its unit.
+"""

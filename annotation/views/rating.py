@@ -42,7 +42,7 @@ def page(request: HttpRequest, study_id: int) -> HttpResponse:
 
 def preview(request: HttpRequest, study_id: int) -> HttpResponse:
     """The rating page on a few items, for a researcher. It claims and stores nothing."""
-    study = get_object_or_404(Study, pk=study_id)
+    study = get_object_or_404(Study.objects.exclude(kind="imported"), pk=study_id)
     nobody = Rater(pk=0, study=study, number=0)
     kind = kind_of(study)
     sample = study.items.filter(active=True, block=0).order_by("pk").values_list("pk", flat=True)

@@ -1,0 +1,150 @@
+from typing import Any
+
+from django.http import FileResponse, StreamingHttpResponse
+from django.urls import path
+from django.utils.text import slugify
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.routers import SimpleRouter
+from rest_framework.views import APIView
+
+from annotation.analysis import jobs, metrics
+from annotation.analysis.planning import Design, plan_study
+from annotation.analysis.report import write_report
+from annotation.analysis.results import set_baselines, study_results
+from annotation.analysis.scatter import Scatter, Scatters
+from annotation.models import Study
+from annotation.serializers import Strict
+from annotation.statistics.command import split_names
+from annotation.statistics.reading import ROLES
+from webapp.accounts.access import current_user
+from webapp.api.downloads import AnyAccept
+from webapp.datasets.jobs import start_import
+from webapp.datasets.models import Dataset
+from webapp.jobs.api import JobSerializer
+from webapp.tables import download
+
+
+class StudyScoring(Strict):
+    metrics = serializers.ListField(child=serializers.CharField(), default=[], help_text="Default: the quick ones.")
+
+
+class ScatterQuery(Strict):
+    metric = serializers.CharField(default="", help_text="A column, such as `CIDEr` or `BLEU-4`.")
+    criterion = serializers.CharField(default="")
+
+
+class BaselineChoice(Strict):
+    baseline = serializers.CharField(allow_blank=True, default="", help_text="`*` beats it. Default: the first system.")
+    baselines = serializers.ListField(
+        child=serializers.CharField(), default=[], help_text="`**` beats these too. Default: every other system."
+    )
+
+
+class RatingsImport(Strict):
+    dataset = serializers.PrimaryKeyRelatedField(queryset=Dataset.objects.all())
+    name = serializers.CharField(max_length=100)
+    file = serializers.FileField()
+    criteria = serializers.CharField(default="", help_text="Those to keep, or their columns, separated by commas.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {f"{role}_column": serializers.CharField(required=False) for role in ROLES}
+
+
+def _read(serializer: serializers.Serializer[Any]) -> dict[str, Any]:
+    serializer.is_valid(raise_exception=True)
+    return serializer.validated_data
+
+
+@extend_schema(tags=["studies"])
+class AnalysisViewSet(viewsets.GenericViewSet[Study]):
+    queryset = Study.objects.select_related("dataset")
+    content_negotiation_class = AnyAccept
+    parser_classes = [JSONParser]
+    filter_backends = []
+    pagination_class = None
+
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    @action(detail=True)
+    def report(self, request: Request, pk: str) -> FileResponse:
+        """Tables, figures, anonymous ratings, instructions, a methods paragraph and a datasheet, as a ZIP archive."""
+        study = self.get_object()
+        name = f"{slugify(study.name, allow_unicode=True) or 'study'}-report.zip"
+        return FileResponse(write_report(study), as_attachment=True, filename=name)
+
+    @extend_schema(request=BaselineChoice, responses=OpenApiTypes.OBJECT)
+    @action(detail=True, methods=["post"])
+    def baselines(self, request: Request, pk: str) -> Response:
+        """Choose what the marks `*` and `**` refer to, and get the results with them."""
+        study = self.get_object()
+        set_baselines(study, **_read(BaselineChoice(data=request.data)))
+        return Response(study_results(study))
+
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    @action(detail=True, url_path="metrics")
+    def correlations(self, request: Request, pk: str) -> Response:
+        """Each metric's correlation with each criterion. Stale scores are named and left out."""
+        study = self.get_object()
+        results = study_results(study)
+        state = {key: results[key] for key in ("current", "as_of", "job") if key in results}
+        stale = [metric.title for metric in metrics.stored_scores(study)[1]]
+        return Response(state | results.get("metrics", {}) | {"stale": stale})
+
+    @extend_schema(request=StudyScoring, responses={202: JobSerializer(many=True)})
+    @action(detail=True, methods=["post"], url_path="metrics/compute")
+    def compute(self, request: Request, pk: str) -> Response:
+        """Start jobs that score the study's captions: one job for each queue."""
+        study, names = self.get_object(), _read(StudyScoring(data=request.data))["metrics"]
+        return Response(JobSerializer(jobs.request_scoring(study, names, current_user(request)), many=True).data, 202)
+
+    @extend_schema(parameters=[ScatterQuery], responses=OpenApiTypes.OBJECT)
+    @action(detail=True, url_path="metrics/disagreements")
+    def disagreements(self, request: Request, pk: str) -> Response:
+        """The captions that a metric ranks furthest above, and furthest below, where people rank them."""
+        scatter = self._scatter(request)
+        return Response({"metric": scatter.column.name, "criterion": scatter.criterion, **scatter.examples()})
+
+    @extend_schema(parameters=[ScatterQuery], responses={(200, "image/svg+xml"): OpenApiTypes.BINARY})
+    @action(detail=True, url_path="metrics/scatter")
+    def scatter(self, request: Request, pk: str) -> StreamingHttpResponse:
+        """A metric against a criterion, caption by caption."""
+        scatter = self._scatter(request)
+        return download(f"{scatter.column.name}-{scatter.criterion}.svg", "image/svg+xml", [scatter.draw().encode()])
+
+    def _scatter(self, request: Request) -> Scatter:
+        return Scatters(self.get_object()).choose(**_read(ScatterQuery(data=request.query_params.dict())))
+
+
+@extend_schema(tags=["studies"])
+class PlanView(APIView):
+    @extend_schema(parameters=[Design], responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request) -> Response:
+        """The smallest difference that a design detects, with the raters' hours and their cost."""
+        return Response(plan_study(_read(Design(data=request.query_params.dict()))))
+
+
+@extend_schema(tags=["studies"])
+class ImportView(APIView):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(request={"multipart/form-data": RatingsImport}, responses={202: JobSerializer})
+    def post(self, request: Request) -> Response:
+        """Start a job that imports a table of ratings as a study. Its result has the study's id."""
+        given = _read(RatingsImport(data=request.data))
+        given["criteria"] = split_names(given["criteria"])
+        job = jobs.describe_import(given["dataset"], given["name"], given)
+        return Response(JobSerializer(start_import(job, [given["file"]], current_user(request))).data, status=202)
+
+
+router = SimpleRouter()
+router.register("studies", AnalysisViewSet, basename="analysis")
+urlpatterns = [
+    path("studies/plan/", PlanView.as_view(), name="study-plan"),
+    path("studies/import/", ImportView.as_view(), name="study-import"),
+    *router.urls,
+]

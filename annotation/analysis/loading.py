@@ -1,0 +1,113 @@
+"""Reads any study as a table of ratings."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from django.db.models import QuerySet
+
+from annotation.analysis.imported import IMPORTED, load_imported, load_imported_captions
+from annotation.models import Credit, Study
+from annotation.sql import query
+from annotation.statistics.table import NO_SYSTEM, Captions, Credits, Ratings, renumber
+from annotation.votes import FIRST, SECOND
+from webapp.errors import UserError
+
+SCALES, CHOICES = ("likert", "grid", IMPORTED), ("preference", "pairs")
+
+_ANSWERS = """FROM annotation_answer WHERE study_id = %(study)s AND status IN ('counted', 'excluded') AND flag = ''"""
+# What an answer says never changes, so its id and status stand for it.
+_FINGERPRINT = "coalesce(bit_xor(hashint8extended(id, (status = 'counted')::int)), 0)"
+
+
+class Loaded(NamedTuple):
+    ratings: Ratings
+    with_excluded: Ratings | None  # None unless an excluded rater has answers
+    fingerprint: int
+
+
+def criteria_of(study: Study) -> list[str]:
+    if study.kind not in SCALES + CHOICES:
+        raise UserError("This kind of study has no ratings to analyse.")
+    return ["says more"] if study.kind == "pairs" else [criterion["name"] for criterion in study.criteria]
+
+
+def survey(study: Study) -> tuple[int, int]:
+    """The fingerprint that `load` would give, and about how many ratings it would read."""
+    if study.kind == IMPORTED:
+        return 0, study.item_count * study.raters_per_item * len(study.criteria)
+    ((fingerprint, answers),) = query(f"SELECT {_FINGERPRINT}, count(*) {_ANSWERS}", study=study.pk)
+    return fingerprint, answers * len(criteria_of(study))
+
+
+def load(study: Study) -> Loaded:
+    if study.kind == IMPORTED:
+        return Loaded(load_imported(study), None, 0)
+    criteria = criteria_of(study)
+    columns = ["item_id", "rater_id", "(status = 'counted')::int", "flipped::int"]
+    columns += [f'"values"[{n + 1}]' for n in range(len(criteria))]
+    ((fingerprint, packed),) = query(f"SELECT {_FINGERPRINT}, {_pack(columns)} {_ANSWERS}", study=study.pk)
+    answers = _unpack(packed, len(columns))
+    ids, images, blocks, asked = _select(
+        ["id", "image_id", "block", "active::int"], "annotation_item WHERE parent_id IS NULL AND", study
+    )
+    item, rater, counted, flipped, *values = answers[:, np.isin(answers[0], ids)]
+    _, credited, contender, side = _select(
+        ["c.id", "item_id", "coalesce(contender_id, 0)", "side"],
+        "annotation_credit c JOIN annotation_item i ON i.id = item_id WHERE i.id <= %(last)s AND",
+        study,
+        last=int(ids.max(initial=0)),
+    )
+    systems = dict(study.contenders.values_list("pk", "name"))
+    system = np.where(contender, np.searchsorted(list(systems), contender), NO_SYSTEM)
+    scores, paired = np.column_stack(values), study.kind in CHOICES
+    everything = Ratings(
+        criteria=criteria,
+        systems=list(systems.values()),
+        image=renumber(images),
+        credits=Credits(np.searchsorted(ids, credited), system, side),
+        item=np.searchsorted(ids, item),
+        rater=renumber(rater),
+        scores=(scores == FIRST) * 1.0 - (scores == SECOND) if paired else scores.astype(float),
+        points=None if paired else len(study.criteria[0]["points"]),
+        flipped=flipped == 1 if paired else None,
+    )
+    ratings = everything.keep(counted == 1)
+    if paired:
+        ties = _count_unasked_ties(ratings, blocks, asked == 1, study.raters_per_item)
+        ratings, everything = replace(ratings, unasked_ties=ties), replace(everything, unasked_ties=ties)
+    return Loaded(ratings, None if counted.all() else everything, fingerprint)
+
+
+def _count_unasked_ties(ratings: Ratings, blocks: np.ndarray, asked: np.ndarray, wanted: int) -> np.ndarray:
+    """Identical captions tie as often as the other pairs of their block were judged, so that ties never run ahead."""
+    answers = np.bincount(blocks[ratings.item], minlength=blocks.max(initial=0) + 1)
+    pairs = np.bincount(blocks[asked], minlength=len(answers))
+    usual = answers.sum() / pairs.sum() if pairs.any() else wanted
+    return np.rint(np.where(pairs, answers / pairs.clip(1), usual)).astype(np.int64)[blocks] * ~asked
+
+
+def _pack(columns: list[str]) -> str:
+    # One binary string is many times quicker to fetch than a row an answer.
+    return f"string_agg({' || '.join(f'int8send({column})' for column in columns)}, '')"
+
+
+def _unpack(packed: bytes | None, columns: int) -> np.ndarray:
+    """[columns, rows], in the order of the first column."""
+    rows = np.frombuffer(packed or b"", dtype=">i8").astype(np.int64).reshape(-1, columns)
+    return rows[np.argsort(rows[:, 0], kind="stable")].T
+
+
+def _select(columns: list[str], source: str, study: Study, **parameters: int) -> np.ndarray:
+    sql = f"SELECT {_pack(columns)} FROM {source} study_id = %(study)s"
+    return _unpack(query(sql, study=study.pk, **parameters)[0][0], len(columns))
+
+
+def load_captions(study: Study, ratings: Ratings) -> Captions:
+    """For these ratings, even if the study has been extended since they were read."""
+    if study.kind == IMPORTED:
+        return load_imported_captions(study)
+    credits: QuerySet[Credit] = Credit.objects.filter(item__study=study, item__parent=None).order_by("pk")
+    rows = list(credits.values_list("item__image__key", "text")[: len(ratings.credits.item)])
+    keys = dict(zip(ratings.image[ratings.credits.item].tolist(), (key for key, _ in rows), strict=True))
+    return Captions([keys[image] for image in range(len(keys))], [text for _, text in rows])

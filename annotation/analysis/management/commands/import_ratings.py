@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.analysis.jobs import describe_import
+from annotation.statistics.command import split_names
+from annotation.statistics.reading import ROLES
+from webapp.datasets.management.shared import add_column_arguments, find_dataset, locate, print_result
+from webapp.jobs.foreground import run_in_foreground
+from webapp.management.base import ProductCommand
+
+
+class Command(ProductCommand):
+    help = "Import ratings that were collected elsewhere as a study. It reads the tables that `analyze` reads."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("dataset", help="the dataset's name")
+        parser.add_argument("study", help="the new study's name")
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--criteria", type=split_names, help="those to keep, or their columns, separated by commas")
+        add_column_arguments(parser, list(ROLES))
+
+    def handle(self, *args: Any, dataset: str, study: str, file: Path, **options: Any) -> None:
+        kind, title, settings = describe_import(find_dataset(dataset), study, options)
+        print_result(self, run_in_foreground(kind, title, settings | {"paths": locate([file])}))

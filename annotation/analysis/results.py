@@ -1,0 +1,106 @@
+"""A study's figures: kept by the state of its answers, and worked out at once or, for a large study, by a job."""
+
+from typing import Any
+
+import orjson
+from django.db import transaction
+
+from annotation.analysis import metrics
+from annotation.analysis.imported import IMPORTED, origin_of
+from annotation.analysis.loading import SCALES, load, survey
+from annotation.analysis.models import Analysis, Baselines, CaptionScores
+from annotation.models import Study
+from annotation.statistics.correlation import correlate
+from annotation.statistics.findings import add_marks, changed_verdicts, check_baselines, summarise
+from annotation.statistics.likert import analyze_scales
+from annotation.statistics.preference import analyze_choices
+from annotation.statistics.table import Document, Ratings
+from evaluation.metrics import Metric
+from evaluation.scores.memo import digest
+from webapp.datasets.imports.report import Atomic
+from webapp.jobs.actions import start_job
+from webapp.jobs.models import Job
+
+ANALYZE = "analyze-study"
+MOST_RATINGS_AT_ONCE = 40_000
+VERSION = 1  # Raise it with any change that moves a figure, so that stored ones go stale.
+
+
+def study_results(study: Study) -> Document:
+    """The figures. If `current` is false, `job` is renewing them, and any figures are those of the time `as_of`."""
+    (fingerprint, size), (scores, _) = survey(study), metrics.stored_scores(study)
+    state = describe_state(study, fingerprint, scores)
+    stored = Analysis.objects.filter(study=study).first()
+    if stored and stored.state == state:
+        return finish(study, stored.document)
+    if size <= MOST_RATINGS_AT_ONCE:
+        return finish(study, renew(study))
+    earlier = finish(study, stored.document) | {"as_of": stored.made_at} if stored else {}
+    return earlier | {"current": False, "job": _request_job(study, state).pk}
+
+
+def describe_state(study: Study, fingerprint: int, scores: dict[Metric, CaptionScores]) -> str:
+    design = (study.image_count, study.seed, study.criteria)
+    return digest(VERSION, fingerprint, design, [row.pk for row in scores.values()])
+
+
+def _request_job(study: Study, state: str) -> Job:
+    """A job that failed or was cancelled is not started again until the answers change."""
+    last = Job.objects.filter(kind=ANALYZE, settings__study=study.pk).defer("log").first()
+    if last and (last.is_active or (last.can_retry and last.settings["state"] == state)):
+        return last
+    return start_job(ANALYZE, f"Analyse {study.name}", {"study": study.pk, "state": state}, None)
+
+
+def renew(study: Study, atomic: Atomic = transaction.atomic) -> bytes:
+    state, document = work_out(study)
+    with atomic():
+        Analysis.objects.bulk_create(
+            [Analysis(study=study, state=state, document=document)],
+            update_conflicts=True,
+            unique_fields=["study"],
+            update_fields=["state", "document", "made_at"],
+        )
+    return document
+
+
+def work_out(study: Study) -> tuple[str, bytes]:
+    """The state of the answers that were read, and their figures as JSON."""
+    ratings, with_excluded, fingerprint = load(study)
+    results = _analyze(study, ratings)
+    if with_excluded and "comparisons" in results:
+        other = _analyze(study, with_excluded)
+        results["with_excluded"] = other | {"changed": changed_verdicts(results, other)}
+    scores, _ = metrics.stored_scores(study)
+    results["metrics"] = {
+        "correlations": correlate(ratings, metrics.by_column(scores, ratings)),
+        "signatures": {metric.title: row.signature for metric, row in scores.items() if not row.error},
+        "failures": {metric.title: row.error for metric, row in scores.items() if row.error},
+        "notes": list(dict.fromkeys(note for row in scores.values() if not row.error for note in row.notes)),
+    }
+    return describe_state(study, fingerprint, scores), orjson.dumps(results)
+
+
+def _analyze(study: Study, ratings: Ratings) -> Document:
+    if study.kind == "pairs":  # Its own figures follow its majorities, and are in annotation.results.pairs.
+        return {"counts": ratings.count()}
+    return (analyze_scales if study.kind in SCALES else analyze_choices)(ratings, study.seed)
+
+
+def finish(study: Study, document: Any) -> Document:
+    """Add what is quick, and may change while the answers do not."""
+    results = orjson.loads(document)
+    if study.kind in SCALES:
+        chosen = Baselines.objects.filter(study=study).first() or Baselines()
+        for each in filter(None, [results, results.get("with_excluded")]):
+            add_marks(each, chosen.baseline, chosen.baselines)
+    return {"current": True} | ({"findings": summarise(results)} if "comparisons" in results else {}) | results
+
+
+def set_baselines(study: Study, baseline: str, baselines: list[str]) -> None:
+    check_baselines(system_names(study), baseline, baselines)
+    Baselines.objects.update_or_create(study=study, defaults={"baseline": baseline, "baselines": baselines})
+
+
+def system_names(study: Study) -> list[str]:
+    return origin_of(study).systems if study.kind == IMPORTED else [c.name for c in study.contenders.all()]

@@ -1,0 +1,11 @@
+from django.urls import path
+
+from annotation.analysis import views
+
+app_name = "analysis"
+urlpatterns = [
+    path("studies/import/", views.import_page, name="import"),
+    path("studies/plan/", views.plan, name="plan"),
+    path("studies/<int:study_id>/metrics/", views.metrics_page, name="metrics"),
+    path("studies/<int:study_id>/report/", views.report_page, name="report"),
+]
