@@ -64,7 +64,7 @@ def without_graph(images: QuerySet[Image], graph_set: GraphSet | None) -> QueryS
 
 def read_entailment(graphs: QuerySet[ImageGraph]) -> Iterator[tuple[list[int], np.ndarray]]:
     """Image ids and their [image, premise, hypothesis] probabilities, once for each number of references."""
-    groups: dict[int, dict[int, bytes]] = defaultdict(dict)
+    groups: dict[int, dict[int, bytes | memoryview]] = defaultdict(dict)
     for image_id, size, stored in graphs.values_list("image_id", "size", "entailment"):
         groups[size][image_id] = stored
     for size, group in groups.items():

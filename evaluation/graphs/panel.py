@@ -1,5 +1,6 @@
 """An image's graph as a section of a page."""
 
+from itertools import combinations
 from typing import Any
 from urllib.parse import urlencode
 
@@ -43,7 +44,7 @@ def describe_panel(image: Image, query: QueryDict) -> dict[str, Any]:
             graph, labels = assemble_graph(image, **asked)
         except NotReady as error:
             context["waiting"] = str(error)
-            graph, labels = assemble_graph(image, **asked | {"system": [], "caption": ""})
+            graph, labels = assemble_graph(image, asked["kind"], asked["damping"], asked["threshold"])
     except NoGraph as error:
         return context | {"missing": str(error), "job": _find_job(image)}
     except UserError as error:
@@ -72,7 +73,7 @@ def _describe_graph(graph: Graph, labels: list[PlacedLabel]) -> dict[str, Any]:
         "ranking": [(i + 1, graph.captions[i], graph.guests.get(i), graph.scores[i]) for i in graph.order],
         "pairs": [
             (i + 1, j + 1, _describe_relation(graph, i, j), *map(figure.format_cell, graph.matrix[[i, j], [j, i]]))
-            for i, j in zip(*np.triu_indices(len(graph.captions), 1), strict=True)
+            for i, j in combinations(range(len(graph.captions)), 2)
         ],
         "labels": [
             (placed, _describe_label(placed), _describe_relation(graph, placed.premise, placed.hypothesis))

@@ -1,7 +1,7 @@
 import pytest
 from django.urls import reverse
 
-from evaluation.graphs import people
+from evaluation.graphs import people, tasks
 from tests.factories import make_dataset, make_system
 from webapp.datasets.gallery import Selection
 from webapp.jobs.models import Job
@@ -61,6 +61,15 @@ def test_word_overlap_places_an_output_without_a_worker(web):
 )
 def test_bad_settings_are_explained(web, image, query, message):
     assert message in redraw(web, image, **query).text
+
+
+def test_the_references_show_while_the_worker_is_not_ready(web, api, image, monkeypatch):
+    monkeypatch.setattr(tasks, "PATIENCE", 0.05)
+
+    fragment = redraw(web, image, caption="A cat.").text
+
+    assert "Waiting for the interactive worker" in fragment and "0.387" in fragment and "Download" not in fragment
+    assert api.get(f"/api/images/{image.pk}/graph/?caption=A+cat.").status_code == 503
 
 
 def test_peoples_labels_stand_beside_the_models(web, image, monkeypatch):

@@ -4,7 +4,6 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from evaluation.graphs.exports import export_weights
-from evaluation.graphs.serializers import WeightsQuery
 from evaluation.inference.command import add_score_arguments
 from webapp.datasets.management.shared import find_dataset
 from webapp.management.base import ProductCommand
@@ -21,5 +20,5 @@ class Command(ProductCommand):
         parser.add_argument("--skip-missing", action="store_true", help="leave out images that have no graph")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
-        asked = {field: options[field] for field in WeightsQuery().fields}
+        asked = {key: options[key] for key in ("format", "split", "kind", "damping", "threshold", "skip_missing")}
         sys.stdout.buffer.writelines(export_weights(find_dataset(name), **asked))
