@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from django.db.models.functions import MD5, Cast
 
 from evaluation.metrics import Corpus, Metric, hold_out
 from evaluation.scores.memo import digest, recall
-from evaluation.scores.models import STORED_ID, Board
+from evaluation.scores.models import STORED_ID, Board, Score
 from webapp.datasets.formats.values import some
 from webapp.datasets.models import Dataset, Image, Output, Reference, System
 from webapp.errors import UserError
@@ -39,7 +39,7 @@ class Entry(Source):
     covered: np.ndarray  # bool [the board's images]
     digest: str  # of its captions
 
-    @property
+    @cached_property
     def coverage(self) -> int:
         return int(np.count_nonzero(self.covered))
 
@@ -62,7 +62,7 @@ def open_board(dataset: Dataset, split: str | None = None) -> Board:
     splits = list_splits(dataset)
     boards = Board.objects.filter(dataset=dataset)
     if split is None:
-        scored = set(boards.filter(scores__isnull=False).values_list("split", flat=True))
+        scored = set(boards.filter(Exists(Score.objects.filter(board=OuterRef("pk")))).values_list("split", flat=True))
         split = next((name for name in splits if name in scored), splits[0])
     if split not in splits:
         raise UserError(f"{dataset} has no split named {split!r}. Its splits: {', '.join(map(repr, splits))}.")

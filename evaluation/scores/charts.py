@@ -17,8 +17,8 @@ from webapp.errors import UserError
 
 COLOURS = {"ink": "#1a202b", "quiet": "#586173", "grid": "#e3e6ec", "first": "#2457c5", "second": "#b0500f"}
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 400, 62, 624, 14, 354
-LABEL_SIZE = 12
-BARS_WIDTH, BAR_ROW = 540, 46
+LABEL_SIZE, UNCROWDED = 12, 15
+BARS_WIDTH, BAR_ROW = 450, 46
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
@@ -75,39 +75,47 @@ def draw_plot(leaderboard: Leaderboard, x: Column, y: Column, caption: bool = Fa
     up = Axis.around(y, [row.cells[y.name] for row in rows], BOTTOM, TOP)
     centres = [(across.place(row.cells[x.name].score), up.place(row.cells[y.name].score)) for row in rows]
     taken: list[Box] = [(cx - 4, cy - 4, cx + 4, cy + 4) for cx, cy in centres]
-    points, whiskers = [], []
+    spans = [(across.span(row.cells[x.name]), up.span(row.cells[y.name])) for row in rows]
+    lines: list[Box] = []
+    for (cx, cy), ((left, right), (bottom, top)) in zip(centres, spans, strict=True):
+        lines += [(left, cy, right, cy), (cx, top, cx, bottom)]
+    points = []
     for row, (cx, cy) in zip(rows, centres, strict=True):
         horizontal, vertical = row.cells[x.name], row.cells[y.name]
-        whiskers.append(
-            "M{1} {0}H{2}".format(cy, *across.span(horizontal)) + "M{} {}V{}".format(cx, *up.span(vertical))
-        )
+        name = row.entry.name
+        # In a crowd, no label can keep clear of the lines too.
+        label = len(rows) <= UNCROWDED and _place_label(name, cx, cy, taken, lines)
         points.append(
             {
-                "name": row.entry.name,
+                "name": name,
                 "at": f"{cx} {cy}",
-                "label": _place_label(row.entry.name, cx, cy, taken),
+                **(label or _place_label(name, cx, cy, taken, [])),
                 "scores": f"{x.name} {x.format(horizontal.score)}, {y.name} {y.format(vertical.score)}",
                 "is_reference": not row.entry.system,
             }
         )
+    whiskers = "".join("M{} {}L{} {}".format(*line) for line in lines)
     notes = _footnote(f"{leaderboard.scope} Lines are 95% intervals." * caption, WIDTH, HEIGHT)
     axes = {"x": x, "y": y, "x_ticks": across.ticks(), "y_ticks": up.ticks()}
     frame = {"width": WIDTH, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
     middles = {"centre": (LEFT + RIGHT) // 2, "middle": (TOP + BOTTOM) // 2}
-    return render_svg("plot", {"points": points, "whiskers": "".join(whiskers), **axes, **frame, **middles, **notes})
+    return render_svg("plot", {"points": points, "whiskers": whiskers, **axes, **frame, **middles, **notes})
 
 
-def _place_label(name: str, x: float, y: float, taken: list[Box]) -> str:
-    """The offset of the first free spot around a point. In a crowd there may be none: its title then names it."""
+def _place_label(name: str, x: float, y: float, taken: list[Box], lines: list[Box]) -> dict[str, str]:
+    """The first free spot around a point. In a crowd there may be none: the point's title then names it."""
     width = measure(name, LABEL_SIZE)
-    for dy in (-6, 15, 4, -18, 27):
-        for dx in (7, -7 - width):
-            left, top, right, bottom = box = (x + dx, y + dy - 10, x + dx + width, y + dy + 2)
+    near = [box for box in taken + lines if box[1] < y + 32 and box[3] > y - 32]
+    for dy in (4, -6, 15, -20, 29):
+        for side in (1, -1):
+            dx = 8 if side > 0 else -8 - width
+            left, top, right, bottom = box = (x + dx - 2, y + dy - 10, x + dx + width + 2, y + dy + 2)
             inside = left > LEFT and right < WIDTH and top > 0 and bottom < BOTTOM
-            if inside and not any(left < r and right > ll and top < b and bottom > t for ll, t, r, b in taken):
+            if inside and not any(top < b and bottom > t and left < r and right > ll for ll, t, r, b in near):
                 taken.append(box)
-                return f"{dx:.1f} {dy}"
-    return ""
+                leader = f"M0 0L{7 * side} {dy - 4}" if abs(dy) > 15 else ""
+                return {"label": f"{8 * side} {dy}", "anchor": "start" if side > 0 else "end", "leader": leader}
+    return {}
 
 
 def draw_entailment(comparison: Comparison, links: Mapping[str, str] | None = None, chosen: str = "") -> SafeString:

@@ -1,10 +1,11 @@
 """Numbers as the pages show them."""
 
-from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
 from evaluation.metrics import Column
 from evaluation.scores.leaderboard import Cell, Row
+from evaluation.scores.summaries import RESAMPLES
+from evaluation.significance import Difference
 
 
 def format_score(column: Column, score: float) -> str:
@@ -21,14 +22,16 @@ def format_difference(column: Column, difference: float) -> str:
     return f"{'−' if difference < 0 else '+' if difference else ''}{column.format(abs(difference))}"
 
 
-def format_p(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+def format_p(test: Difference, corrected: bool = True) -> str:
+    """Where chance never matched the difference, the p-value is only the least that so many trials can show."""
+    p = max(test.p_holm if corrected else test.p, 0.001)
+    return f"{'≤' if test.p < 1 / RESAMPLES else '='} {p:.{3 if p < 0.1 else 2}f}"
 
 
 def render_cells(row: Row, columns: list[Column], sort: Column | None, baseline: Row | None) -> SafeString:
     """A row's scores or, given a baseline, their differences from it.
 
-    A template takes ten times as long over a thousand cells. Nothing here comes from a user but numbers.
+    A template is slow over a thousand cells. Nothing here comes from a user but numbers.
     """
     html = []
     for column in columns:
@@ -47,7 +50,7 @@ def _render_cell(column: Column, cell: Cell, base: Cell | None, kind: str) -> st
     test, title = cell.against_baseline, ""
     value, below = format_score(column, cell.score), format_range(column, cell.low, cell.high)
     if test:
-        p = escape(format_p(test.p_holm))
+        p = f"p {format_p(test)}"
         interval = format_range(column, test.low, test.high, " to ")
         title = f' title="{format_difference(column, test.difference)} ({interval}) against the baseline, {p}"'
     if base:

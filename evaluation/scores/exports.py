@@ -66,8 +66,8 @@ def to_latex(grid: Grid) -> str:
         body.append(row(escape_latex(line.name), *map(_latex_score, grid.columns, line.cells)))
         ranges = [_interval(c, cell) for c, cell in zip(grid.columns, line.cells, strict=True)]
         if grid.intervals and any(ranges):
-            body[-1] += "[-2pt]"
-            body.append(row("", *(text and f"{{\\tiny {escape_latex(text)}}}" for text in ranges)) + "[2pt]")
+            body[-1] += "[-3pt]"
+            body.append(row("", *(text and f"{{\\scriptsize {escape_latex(text)}}}" for text in ranges)) + "[3pt]")
     return "\n".join(
         [
             "% Needs \\usepackage{booktabs,graphicx}.",

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from evaluation.metrics import Column
 from evaluation.scores.leaderboard import ALPHA, Cell, Leaderboard, Row
 from evaluation.scores.summaries import RESAMPLES
+from webapp.datasets.formats.values import count
 
 
 class Layout(NamedTuple):
@@ -66,7 +67,7 @@ def arrange(leaderboard: Leaderboard, layout: str = "", names: Sequence[str] = (
     columns = choose_columns(leaderboard, layout, names)
     grid = Grid(
         columns,
-        [LAYOUTS[layout].headings[column.name] if layout else column.name for column in columns],
+        [LAYOUTS[layout].headings[column.name] if layout else _heading(leaderboard, column) for column in columns],
         [Line(row.entry.name, _cells(row, columns), not row.entry.system) for row in leaderboard.ranked],
         leaderboard.image_count,
         intervals=not layout,
@@ -77,6 +78,12 @@ def arrange(leaderboard: Leaderboard, layout: str = "", names: Sequence[str] = (
     if layout and LAYOUTS[layout].by_phase:
         _group_by_phase(grid)
     return grid
+
+
+def _heading(leaderboard: Leaderboard, column: Column) -> str:
+    """A CSV has no notes, so a column that is over fewer images than the table says so itself."""
+    images = next(status.images for status in leaderboard.statuses if column in status.metric.columns)
+    return f"{column.name} ({count(images, 'image')})" if 0 < images < leaderboard.image_count else column.name
 
 
 def _cells(row: Row, columns: Sequence[Column]) -> list[Cell | None]:

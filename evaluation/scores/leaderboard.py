@@ -144,6 +144,8 @@ class Leaderboard:
         total = len(self.board.images) + self.board.left_out
         images = count(total, "image") if self.image_count == total else f"{self.image_count:,} of {total:,} images"
         sentences = [f"{self.board.title}: {images}."]
+        if not self.board.dataset.human_references:
+            sentences.append("The references are model-written.")
         if self.board.left_out:
             sentences.append(f"Left out for having no references: {self.board.left_out:,}.")
         if self.choice.held_out:

@@ -1,5 +1,6 @@
 """Scores of single captions: for one image's page, and all of a split's as a table."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,9 +30,11 @@ def score_image(image: Image) -> tuple[list[Column], dict[str, dict[str, float]]
 
     scores: dict[str, dict[str, float]] = {entry.name: {} for entry in sorted(entries, key=lambda entry: entry.name)}
     for metric, found in stored.items():
-        for entry, score in found.items():
-            if score.pk in statistics and not np.isnan(statistics[score.pk]).any():
-                scores[entry.name] |= metric.scores(statistics[score.pk])
+        if rows := {entry.name: statistics[score.pk] for entry, score in found.items() if score.pk in statistics}:
+            for column, values in metric.per_image(np.concatenate(list(rows.values()))).items():
+                for name, value in zip(rows, values.tolist(), strict=True):
+                    if not math.isnan(value):
+                        scores[name][column] = value
     return [c for metric in stored for c in metric.columns if any(c.name in row for row in scores.values())], scores
 
 

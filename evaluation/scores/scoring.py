@@ -79,7 +79,7 @@ class _Work:
         # Inputs are noted before they are read, so a score never claims newer ones than it was computed from.
         store = Store(board)
         self.inputs = {
-            (metric, entry): store.describe_inputs(metric, entry.digest)
+            (metric, entry): store.describe_inputs(metric, entry)
             for entries in plan.values()
             for entry, metrics in entries.items()
             for metric in metrics
@@ -106,6 +106,8 @@ class _Work:
         scores = {metric: self._gather(metric, entry) for metric in metrics if imported_id(metric)}
         for metric in scorer.metrics:
             if error := report.failures.get(metric.name):
+                if metric.needs_training and not self.board.training_digest:
+                    error += " Import them as the split “train”."
                 self.tally.failures[metric.title] = error
             scores[metric] = Score(error=error) if error else self._keep(report.results[metric.name], entry.covered)
         return scores

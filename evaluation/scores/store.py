@@ -1,17 +1,19 @@
 """Reads stored scores. Only what is current comes out with numbers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from django.db.models import BinaryField, F
-from django.db.models.functions import Substr
+import orjson
+from django.db.models import BinaryField, F, Q, TextField
+from django.db.models.functions import Cast, Substr
 
 from evaluation.metrics import Metric
 from evaluation.scores.boards import Entry, digest_pictures, entry_id
 from evaluation.scores.catalog import list_metrics
+from evaluation.scores.memo import digest
 from evaluation.scores.models import STORED_FLOAT, Board, Score
 from webapp.errors import UserError
 
@@ -33,6 +35,7 @@ class Store:
 
     board: Board
     held_out: bool = False
+    _inputs: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
@@ -42,30 +45,34 @@ class Store:
         """A metric that reads no references has one score for both kinds of board."""
         return self.held_out and metric.needs_references
 
-    def describe_inputs(self, metric: Metric, captions_digest: str) -> str:
-        board = self.board
-        references = board.references_digest if metric.needs_references else ""
-        training = board.training_digest if metric.needs_training else ""
-        pictures = self._pictures_digest if metric.needs_pictures else ""
-        return f"{metric.version}|{captions_digest}|{board.images_digest}|{references}|{training}|{pictures}"
+    def describe_inputs(self, metric: Metric, entry: Entry) -> str:
+        if metric.name not in self._inputs:
+            board = self.board
+            self._inputs[metric.name] = digest(
+                metric.version,
+                board.images_digest,
+                metric.needs_references and board.references_digest,
+                metric.needs_training and board.training_digest,
+                metric.needs_pictures and self._pictures_digest,
+            )
+        return self._inputs[metric.name] + entry.digest
 
     def current(self, metric: Metric, entry: Entry) -> Stored | None:
         """The score, or the failure, for today's inputs."""
-        stored = self._rows.get(metric.name, {}).get(entry.id)
-        if stored is None or stored.inputs != self.describe_inputs(metric, entry.digest):
+        stored = self._rows.get((metric.name, entry.id))
+        if stored is None or stored.inputs != self.describe_inputs(metric, entry):
             return None
         # Scores by another release of a model or a program cannot stand beside the newest.
-        return stored if stored.error or stored.signature == self.signature(metric) else None
+        return stored if stored.error or stored.signature == self._signatures[metric.name] else None
 
     def scored(self, metric: Metric, entries: Iterable[Entry]) -> dict[Entry, Stored]:
+        if metric.name not in self._signatures:
+            return {}
         return {entry: found for entry in entries if (found := self.current(metric, entry)) and not found.error}
 
     def is_stale(self, metric: Metric, entry: Entry) -> bool:
-        stored = self._rows.get(metric.name, {}).get(entry.id)
+        stored = self._rows.get((metric.name, entry.id))
         return bool(stored and not stored.error and not self.current(metric, entry))
-
-    def signature(self, metric: Metric) -> str:
-        return self._signatures.get(metric.name, "")
 
     def load_statistics(self, scores: dict[Entry, Stored]) -> dict[Entry, np.ndarray]:
         """Each [the board's images, statistics], with NaN for an image that was not scored."""
@@ -83,20 +90,24 @@ class Store:
         return {pk: np.frombuffer(raw, STORED_FLOAT)[None] for pk, raw in rows}
 
     @cached_property
-    def _rows(self) -> dict[str, dict[str, Stored]]:
+    def _rows(self) -> dict[tuple[str, str], Stored]:
         """By metric and entry, oldest first."""
-        found: dict[str, dict[str, Stored]] = {}
-        rows = self.board.scores.order_by("pk").values_list("metric", "held_out", "system_id", *Stored._fields)
-        for name, held_out, system_id, *fields in rows:
-            if name in self.metrics and held_out == self.is_held_out(self.metrics[name]):
-                found.setdefault(name, {})[entry_id(system_id)] = Stored(*fields)
-        return found
+        held_out = [name for name, metric in self.metrics.items() if self.is_held_out(metric)]
+        wanted = Q(held_out=True, metric__in=held_out) | (Q(held_out=False) & ~Q(metric__in=held_out))
+        # Django takes several times as long as orjson over a thousand small values.
+        as_text = [Cast(name, TextField()) for name in ("notes", "totals")]
+        rows = self.board.scores.filter(wanted).order_by("pk")
+        return {
+            (metric, entry_id(system)): Stored(pk, inputs, signature, error, orjson.loads(notes), orjson.loads(totals))
+            for metric, system, pk, inputs, signature, error, notes, totals in rows.values_list(
+                "metric", "system_id", "pk", "inputs", "signature", "error", *as_text
+            )
+        }
 
     @cached_property
     def _signatures(self) -> dict[str, str]:
-        return {
-            name: score.signature for name, rows in self._rows.items() for score in rows.values() if not score.error
-        }
+        """By metric, that of its newest score."""
+        return {metric: score.signature for (metric, _), score in self._rows.items() if not score.error}
 
     @cached_property
     def _pictures_digest(self) -> str:

@@ -54,7 +54,7 @@ def leaderboard(request: HttpRequest, dataset_id: int) -> HttpResponse:
         "unscored": any(status.lacking and status.metric.quick for status in ranking.statuses),
         "axes": axes,
         "plot": plot,
-        "jobs": list(jobs.active_jobs(dataset)[:3]),
+        "jobs": list({job.title: job for job in jobs.active_jobs(dataset).reverse()}.values()),
         "layouts": LAYOUTS,
         "formats": FORMATS,
         "method": METHOD,
@@ -96,7 +96,7 @@ def compare(request: HttpRequest, dataset_id: int) -> HttpResponse:
     context |= {"splits": boards.list_splits(dataset), "pair": (query["first"], query["second"])}
     if len(entries) > 1:
         try:
-            context |= _show_comparison(request, queries.compare(dataset, query), query)
+            context |= _show_comparison(request, queries.compare(dataset, query | {"split": board.split}), query)
         except UserError as error:  # Shown beside the menus that can put it right.
             context["problem"] = error
     return render(request, "evaluation/scores/compare.html", context)
@@ -137,11 +137,11 @@ def _show_difference(comparison: Comparison, column: Column) -> dict[str, Any]:
     test = ours.against_baseline
     return {
         "column": column,
-        "sides": [(column.format(cell.score), cell.best) for cell in (ours, theirs)],
+        "sides": [(display.format_score(column, cell.score), cell) for cell in (ours, theirs)],
         "difference": display.format_difference(column, ours.score - theirs.score),
         "arrow": mark_safe(display.render_arrow(column, ours.verdict)),
         "interval": test and display.format_range(column, test.low, test.high, " to "),
-        "p": test and display.format_p(test.p).removeprefix("p ").removeprefix("= "),
+        "p": test and display.format_p(test, corrected=False).removeprefix("= "),
     }
 
 

@@ -1,0 +1,76 @@
+import csv
+import io
+import re
+
+import pytest
+
+from evaluation.scores.exports import escape_latex, to_latex, to_markdown, to_rows
+from evaluation.scores.layouts import arrange
+from tests.evaluation.scores.lab import CAPTIONS, IMAGES, write_captions
+from webapp.datasets.editing import edit
+
+AWKWARD = r"=[a]_b & 5% $x^2$ \input{f} <i>|#1"
+
+
+def rename(lab, **names):
+    for old, new in names.items():
+        edit(lab.dataset.systems.get(name=old), {"name": new})
+
+
+@pytest.mark.parametrize(
+    ("text", "latex"),
+    [
+        ("a_b & 5% #1 $", r"a\_b \& 5\% \#1 \$"),
+        (r"\input{f}", r"\textbackslash{}input\{f\}"),
+        ("[1]*", "{[}1{]}{*}"),
+        ("~^<|", r"\textasciitilde{}\textasciicircum{}\textless{}\textbar{}"),
+        ("ε=2, λ, Δ", r"$\epsilon$=2, $\lambda$, $\Delta$"),
+        ("--beam\n5", "-{}-beam 5"),
+    ],
+)
+def test_text_stays_text_in_latex(text, latex):
+    assert escape_latex(text) == latex
+
+
+def test_names_stay_text_in_every_format(lab, api):
+    rename(lab, weak=AWKWARD)
+    latex, markdown, table = (
+        api.get(lab.endpoint(), {"format": name}).getvalue().decode() for name in ("latex", "markdown", "csv")
+    )
+    assert r"\input" not in latex
+    assert latex.count(escape_latex(AWKWARD)) == 2  # Its row, and the baseline in the caption.
+    assert len({len(re.split(r"(?<!\\)\|", line)) for line in markdown.splitlines() if line.startswith("|")}) == 1
+    assert "<i>" not in markdown
+    assert list(csv.reader(io.StringIO(table)))[-1][0] == f"'{AWKWARD}"
+
+
+def test_liu_2019_has_the_papers_columns_and_its_human_row_last(lab):
+    grid = arrange(lab.rank(held_out=True), "liu2019")
+    assert " ".join(grid.headings) == "length Yngve Tdiv Dist-2 Dist-3 Dist-S R@1 R@5 R@10 BLEU-4 CIDEr SPICE"
+    latex = to_latex(grid)
+    assert re.search(r"\\midrule\s+Human & ", latex)
+    assert rf"\textbf{{{lab.scores('CIDEr', held_out=True)['strong'] * 100:.1f}}}\rlap{{$^\uparrow$}} & -- \\" in latex
+    assert "% cider|tok:ptb|idf:30@" in latex
+
+
+def test_shi_2021_puts_the_two_phases_of_a_model_on_one_line(lab):
+    assert arrange(lab.rank(), "shi2021").headings == ["BLEU4", "ME", "RG", "CD", "SP", "R@1", "R@5"]
+    rename(lab, weak="AoA (MLE)", fair="AoA (RL)", strong="DISC-RL")
+    grid, cider = arrange(lab.rank(), "shi2021"), lab.scores("CIDEr")
+    header, rows = to_rows(grid)
+    found = {row[0]: [row[header.index(f"{phase} CD")] for phase in ("MLE", "RL")] for row in rows}
+    assert found["AoA"] == pytest.approx([100 * cider["AoA (MLE)"], 100 * cider["AoA (RL)"]])
+    assert found["DISC"] == [None, pytest.approx(100 * cider["DISC-RL"])]
+    assert r"\multicolumn{7}{c}{Reinforcement Learning}" in to_latex(grid)
+
+
+def test_an_unranked_system_is_named_with_its_coverage_and_no_score(lab):
+    lab.add_system("patchy", write_captions(1, images=5))
+    lab.settle()
+    grid = arrange(lab.rank(), names=["CIDEr"])
+    header, rows = to_rows(grid)
+    assert header == ["System", "Images", "CIDEr", "CIDEr low", "CIDEr high", "CIDEr p (Holm)"]
+    assert [row[1] for row in rows] == [IMAGES] * len(CAPTIONS) + [5]
+    assert rows[-1][2:] == [None] * 4
+    for text in (to_latex(grid), to_markdown(grid)):
+        assert text.count("patchy") == text.count("other images: patchy (5)") == 1

@@ -1,0 +1,126 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from evaluation.scores.comparison import Examples, build_comparison
+from evaluation.scores.imported import import_scores
+from evaluation.scores.layouts import arrange
+from evaluation.scores.models import ImportedMetric, Score
+from evaluation.scores.per_image import score_image
+from tests.evaluation.scores.lab import CAPTIONS, IMAGES
+from webapp.errors import UserError
+
+
+def upload(scores, images=IMAGES):
+    rows = (f"i{n},{system},{score + n % 2}" for system, score in scores.items() for n in range(images))
+    return SimpleUploadedFile("judge.csv", "\n".join(["image,system,score", *rows]).encode())
+
+
+def send(lab, api, file, **fields):
+    assert api.post(lab.endpoint("scores/import"), {"name": "Judge", "file": file, **fields}).status_code == 202
+    return lab.run_jobs()[-1]
+
+
+def test_imported_scores_are_a_column_with_intervals_and_tests(lab, web):
+    web.post(lab.page("leaderboard/import"), {"name": "Judge", "file": upload({"weak": 4, "fair": 2})})
+    [job] = lab.settle()
+    assert job.result["summary"] == "Imported 60 scores for 2 systems as Judge."
+    assert lab.scores("Judge") == {"weak": 4.5, "fair": 2.5}
+    best, second, last = lab.rank(sort="Judge").rows
+    assert (best.entry.name, second.cells["Judge"].verdict, last.rank) == ("weak", -1, None)
+    assert 4.2 < best.cells["Judge"].low < 4.5
+    assert lab.status("imported:" + str(job.result["metric"])).failure_lines == [
+        "strong: No scores have been imported."
+    ]
+    assert score_image(lab.dataset.images.get(key="i1"))[1]["fair"]["Judge"] == 3
+
+
+def test_lower_can_be_better(lab, api):
+    send(lab, api, upload({"weak": 4, "fair": 2}), lower_is_better=True)
+    best = lab.rank(sort="Judge").rows[0]
+    assert (best.entry.name, best.cells["Judge"].best) == ("fair", True)
+    comparison = build_comparison(lab.dataset, "test", "fair", "weak")
+    assert [len(Examples(comparison, "Judge", order)) for order in ("first", "second")] == [IMAGES, 0]
+
+
+def test_a_sample_of_scores_is_compared_only_on_the_same_images(lab, api):
+    send(lab, api, upload({"weak": 4, "fair": 2}, images=10))
+    send(lab, api, upload({"strong": 9}, images=3))
+    assert lab.scores("Judge") == {"weak": 4.5, "fair": 2.5}
+    leaderboard = lab.rank()
+    assert "over the 10 images" in leaderboard.warnings([leaderboard.columns["Judge"]])[0]
+    assert arrange(leaderboard, names=["Judge"]).headings == ["Judge (10 images)"]
+    assert lab.scores("Judge", shared=True) == pytest.approx({"weak": 13 / 3, "fair": 7 / 3, "strong": 28 / 3})
+    assert "Judge" not in score_image(lab.dataset.images.get(key="i20"))[1]["fair"]
+
+
+def test_other_scores_replace_the_old_only_on_request(lab, api):
+    send(lab, api, upload({"weak": 4, "fair": 2}))
+    assert send(lab, api, upload({"weak": 4})).result["summary"] == "Nothing was new."
+    assert "already has other scores" in send(lab, api, upload({"strong": 1, "weak": 1})).error
+    assert lab.scores("Judge") == {"weak": 4.5, "fair": 2.5}
+    send(lab, api, upload({"weak": 1}), replace=True)
+    assert lab.scores("Judge") == {"weak": 1.5, "fair": 2.5}
+
+
+def test_a_score_does_not_pass_to_a_new_caption(lab, api):
+    send(lab, api, upload({"weak": 4, "fair": 2}))
+    lab.add_system("weak", CAPTIONS["weak"] | {"i0": "something else"}, replace=True)
+    assert lab.scores("Judge") == {"fair": 2.5}
+    lab.settle()
+    assert lab.scores("Judge") == {"fair": 2.5}
+
+
+def test_deleting_a_metric_removes_its_column(lab, api):
+    metric = send(lab, api, upload({"weak": 4})).result["metric"]
+    assert api.delete(f"/api/imported-metrics/{metric}/").status_code == 204
+    assert "Judge" not in lab.rank().columns
+    assert not Score.objects.filter(metric__startswith="imported").exists()
+
+
+@pytest.fixture
+def unscored(bare):
+    for name in ("weak", "fair"):
+        bare.add_system(name, CAPTIONS[name])
+    return bare
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [
+        ("map.json", '{"i0": 1.5, "i1": 2}', {"system": "fair"}),
+        ("records.jsonl", '{"image_id": "i0", "Judge": 1.5}\n{"image_id": "i1", "Judge": 2}\n', {"system": "fair"}),
+        ("excel.csv", "\ufeffMy scores\r\n\r\nScore;SYSTEM;Image\r\n1,5;fair;i0.jpg\r\n2;fair;i1.jpg\r\n", {}),
+        ("odd.tsv", "pic\tgrade\ni0\t1.5\ni1\t2\n", {"system": "fair", "image_column": "pic", "score_column": "grade"}),
+        ("all.csv", "image,system,score\ni0,fair,1.5\ni1,fair,2\ni0,weak,3\n", {"system": "fair"}),
+    ],
+)
+def test_files_are_read_as_people_save_them(unscored, name, content, options):
+    metric = import_scores(unscored.dataset, "Judge", unscored.write(name, content), **options).metric
+    stored = metric.scores.values_list("output__system__name", "output__image__key", "value")
+    assert sorted(stored) == [("fair", "i0", 1.5), ("fair", "i1", 2)]
+
+
+def test_rows_that_are_left_out_are_named(unscored):
+    content = "image,system,score\ni0,fair,1\ni1,fair,n/a\nx9,fair,1\ni0,ghost,1\n"
+    notes = import_scores(unscored.dataset, "Judge", unscored.write("s.csv", content)).notes
+    assert [note[note.index("(") :] for note in notes] == ["(i1).", "(x9).", "(ghost)."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("cider", "image,system,score\ni0,fair,1", "taken by a metric"),
+        ("Judge", "image,score\ni0,1", "no system column"),
+        ("Judge", "image,system,grade\ni0,fair,1", "no column or key 'score'"),
+        ("Judge", "image,system,score\ni0,fair,1\ni1,fair,good", "line 3.*should be a number"),
+        ("Judge", "image,system,score\ni0,fair,inf", "should be a number"),
+        ("Judge", "image,system,score\ni0,fair,1e300", "beyond the limit"),
+        ("Judge", "image,system,score\ni0,fair,1\ni0,fair,2", "line 3: fair has two scores"),
+        ("Judge", "image,system,score,caption\ni0,fair,1,a zebra", "is for “a zebra”, but fair wrote"),
+        ("Judge", "image,system,score\nx,fair,1", "holds no score for a caption"),
+    ],
+)
+def test_a_bad_file_names_its_fault_and_imports_nothing(unscored, name, content, message):
+    with pytest.raises(UserError, match=message):
+        import_scores(unscored.dataset, name, unscored.write("s.csv", content))
+    assert not ImportedMetric.objects.exists()
