@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from evaluation.inference.graph import Graph
 from evaluation.inference.svg import FONT_SIZE
@@ -123,7 +122,7 @@ def _place_across(rows: list[list[Box]], chains: list[list[Box]], width: float) 
     def settle(row: list[Box], wanted: dict[Box, float]) -> None:
         row.sort(key=wanted.__getitem__)
         packed = _pack(row) + MARGIN
-        shifts = isotonic_regression([wanted[box] for box in row] - packed).x
+        shifts = fit_rising(([wanted[box] for box in row] - packed).tolist())
         slack = max(0, width - MARGIN - packed[-1] - row[-1].width / 2)
         for box, centre in zip(row, packed + shifts.clip(0, slack), strict=True):
             box.centre = float(centre)
@@ -138,6 +137,16 @@ def _place_across(rows: list[list[Box]], chains: list[list[Box]], width: float) 
     for row in rows:
         for box in row:
             box.centre += (width - left - right) / 2
+
+
+def fit_rising(values: list[float]) -> np.ndarray:
+    """The nearest sequence that never falls. SciPy has this, but importing it would slow every command's start."""
+    pools: list[list[float]] = []
+    for value in values:
+        pools.append([value])
+        while len(pools) > 1 and _mean(pools[-2]) > _mean(pools[-1]):
+            pools[-2:] = [pools[-2] + pools[-1]]
+    return np.repeat([_mean(pool) for pool in pools], [len(pool) for pool in pools])
 
 
 def _mean(values: list[float]) -> float:

@@ -7,6 +7,7 @@ import networkx
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.optimize import isotonic_regression
 
 from evaluation.inference import layout
 from evaluation.inference.graph import Graph
@@ -39,6 +40,11 @@ def test_nothing_overlaps_and_higher_scores_stand_higher(size, width, columns):
             for route in placed.routes:
                 lanes = route.points[1:-1]
                 assert not any(y == box.top and abs(x - box.centre) <= box.width / 2 for x, y in lanes)
+
+
+def test_the_rising_fit_is_scipys():
+    for values in np.random.default_rng(0).normal(size=(20, 9)):
+        assert layout.fit_rising(values.tolist()) == pytest.approx(isotonic_regression(values).x)
 
 
 @pytest.mark.parametrize("text", ["a long caption , " * 100, "x" * 500, "狗在草地上跑" * 30])
