@@ -145,7 +145,9 @@ def load_captions(board: Board, system: System | None, image_ids: Iterable[int] 
 def list_sources(dataset: Dataset) -> list[Source]:
     """Every system, oldest first, and then the held-out reference."""
     systems = [Source(entry_id(system.pk), system.name, system) for system in dataset.systems.order_by("pk")]
-    return [*systems, Source(REFERENCE, dataset.reference_label, None)]
+    label = dataset.reference_label
+    taken = any(system.name == label for system in systems)
+    return [*systems, Source(REFERENCE, f"{label} (held out)" if taken else label, None)]
 
 
 def list_entries(board: Board) -> list[Entry]:

@@ -22,6 +22,7 @@ from webapp.datasets.models import Dataset, System
 from webapp.errors import UserError
 
 SCORE_COLUMNS = ("score", "value", "rating", "judgement", "judgment")
+RESERVED = ("image", "system", "caption", "wording")  # They head columns and menus beside the metrics.
 LARGEST = 1e15  # Sums of larger numbers could overflow.
 
 
@@ -44,9 +45,9 @@ def check_metric_name(name: str) -> str:
     try:
         find_metrics([name])
     except UserError:
-        if not name.casefold().startswith(IMPORTED):
+        if name.casefold() not in RESERVED and not name.casefold().startswith(IMPORTED):
             return name
-    raise UserError(f"The name {name} is taken by a metric that is computed here. Try “{name} (imported)”.")
+    raise UserError(f"The name {name} is taken by a metric or a column of captionlab's own. Try “{name} (imported)”.")
 
 
 def import_scores(

@@ -115,7 +115,8 @@ def _score(
     held_out: Sequence[bool] = (False, True),
     **options: Any,
 ) -> Message:
-    stored, failures = 0, {}
+    stored = 0
+    failures: dict[str, str] = {}
     for number, split in enumerate(splits):
 
         def progress(note: str, done: float, number: int = number) -> None:

@@ -14,7 +14,7 @@ from evaluation.scores.catalog import imported_id
 from evaluation.scores.models import Board
 from evaluation.scores.store import Store
 from evaluation.scores.summaries import Summary, choose_images, covers, summarise
-from evaluation.significance import Difference
+from evaluation.significance import Difference, Estimate
 from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
@@ -149,7 +149,7 @@ class Leaderboard:
         if self.board.left_out:
             sentences.append(f"Left out for having no references: {self.board.left_out:,}.")
         if self.choice.held_out:
-            label = self.board.dataset.reference_label
+            label = self.entries[-1].name
             sentences.append(f"“{label}” is one reference of each image, and all rows are scored against the rest.")
         return " ".join(sentences)
 
@@ -224,8 +224,8 @@ def _fill(leaderboard: Leaderboard, metric: Metric, summary: Summary) -> Status:
             status.signature = stored.signature
             for note in stored.notes:
                 status.notes[note].append(entry.name)
-            estimates = summary.estimates.get(entry.id) or [(stored.totals[name], None, None) for name in names]
-            tests = summary.differences.get(entry.id) or [None] * len(names)
+            estimates = summary.estimates.get(entry.id) or [Estimate(stored.totals[name], None, None) for name in names]
+            tests: Sequence[Difference | None] = summary.differences.get(entry.id) or [None] * len(names)
             for name, (score, low, high), test in zip(names, estimates, tests, strict=True):
                 row.cells[name] = Cell(score, low, high, test, noted=partial or bool(stored.notes))
     if partial:

@@ -57,7 +57,7 @@ def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
 
     def rows() -> Iterator[list[Any]]:
         for entry in entries:
-            values = {}
+            values: dict[str, np.ndarray] = {}
             for metric in metrics:
                 for statistics in store.load_statistics(store.scored(metric, [entry])).values():
                     values |= metric.per_image(statistics)

@@ -100,6 +100,11 @@ def test_an_image_with_one_reference_leaves_the_held_out_comparison_for_everyone
     assert f"{IMAGES} of {IMAGES + 1} images" in leaderboard.scope
 
 
+def test_a_system_named_human_is_told_from_the_held_out_reference(bare):
+    bare.add_system("Human", CAPTIONS["fair"])
+    assert [row.entry.name for row in bare.rank(held_out=True).rows] == ["Human", "Human (held out)"]
+
+
 def test_images_without_references_are_left_out_and_counted(bare):
     bare.add_images(["x.jpg", "y.jpg"], split="test")
     bare.add_system("fair", CAPTIONS["fair"] | {"x.jpg": "a dog"})

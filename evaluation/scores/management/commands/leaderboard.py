@@ -41,7 +41,10 @@ class Command(ProductCommand):
                 for note in run_in_foreground(*job).result["notes"]:
                     self.stderr.write(note, style_func=str)
         dataset.refresh_from_db()
-        leaderboard = queries.rank(dataset, options)
+        # Here a system named "10" means that system, not the one whose id is 10.
+        ids = {name: str(pk) for name, pk in dataset.systems.values_list("name", "pk")}
+        baseline, *systems = (ids.get(name, name) for name in (options["baseline"], *options["system"]))
+        leaderboard = queries.rank(dataset, options | {"baseline": baseline, "system": systems})
         if options["format"] == "json":
             self.stdout.write(json.dumps(describe_leaderboard(leaderboard)))
         else:
