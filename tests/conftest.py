@@ -26,7 +26,8 @@ def django_db_modify_db_settings():
 
 
 @pytest.fixture(autouse=True)
-def _quick_passwords(settings):
+def _quick_settings(settings):
+    settings.WHITENOISE_AUTOREFRESH = True  # or each new test client would list every static file
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 

@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 from benchmarks.rating.label_studio import LabelStudio
 from benchmarks.rating.measurements import measure
+from benchmarks.rating.ours import Captionlab
 from benchmarks.rating.potato import Potato
 from benchmarks.rating.study import make_study
 from benchmarks.rating.tool import RATERS, Tool
 
-TOOLS: dict[str, type[Tool]] = {"potato": Potato, "label-studio": LabelStudio}
+TOOLS: dict[str, type[Tool]] = {"captionlab": Captionlab, "potato": Potato, "label-studio": LabelStudio}
 
 
 class Row(NamedTuple):

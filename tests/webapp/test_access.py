@@ -51,7 +51,7 @@ def test_every_url_is_open_to_exactly_the_roles_that_it_is_meant_for(db, role):
     urls = dict(every_url())
     assert set(urls) >= PUBLIC | SIGNED_IN | ADMIN
 
-    wrong = []
+    wrong, client = [], Client()
     for name, url in urls.items():
         allowed = {
             None: False,
@@ -60,8 +60,7 @@ def test_every_url_is_open_to_exactly_the_roles_that_it_is_meant_for(db, role):
             "admin": True,
         }[role]
         for method in ["get", "post"] if allowed else ["get", "post", "put", "patch", "delete"]:
-            client = Client()
-            if user:
+            if user and "_auth_user_id" not in client.session:
                 client.force_login(user)
             response = getattr(client, method)(url)
             if name not in PUBLIC and refused(response) == allowed:

@@ -1,0 +1,102 @@
+"""captionlab as `serve` starts it: gunicorn, embedded PostgreSQL with every commit flushed to disk, idle workers."""
+
+import csv
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from benchmarks.rating.client import Client
+from benchmarks.rating.study import SCORES, Study
+from benchmarks.rating.tool import Rater, Tool
+
+ROOT = Path(__file__).parents[2]
+CAPTIONLAB = [sys.executable, ROOT / "manage.py"]
+
+
+class Captionlab(Tool):
+    name = "captionlab"
+    is_peer = False
+    caption_selector = ".screen:not([hidden]) .text p"
+    image_selector = ".picture img"
+    answer_keys = tuple(map(str, SCORES.values()))
+    submit_key = "Enter"
+    rows_per_rating = len(SCORES)
+
+    def start(self) -> None:
+        self.environment = {"CAPTIONLAB_HOME": str(self.folder / "home"), "DATABASE_URL": "", "BROKER_URL": ""}
+        self.server.start([*CAPTIONLAB, "serve", "--port", str(self.server.port)], self.environment)
+        self.api = Client(self.server.port)
+        self.api.headers["Authorization"] = f"Token {self.command('token', 'admin')}"
+        self.datasets: dict[int, int] = {}
+        self.values = list(SCORES.values())
+
+    def command(self, *arguments: Any) -> str:
+        done = subprocess.run(
+            [*CAPTIONLAB, *arguments], env=os.environ | self.environment, cwd=ROOT, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return done.stdout.strip()
+
+    def simulate(self, call: str) -> str:
+        """Call a function of benchmarks/rating/simulated.py inside the app."""
+        return self.command("shell", "-v0", "-c", f"from benchmarks.rating import simulated; print(simulated.{call})")
+
+    def set_up(self, study: Study, **design: Any) -> None:
+        if id(study) not in self.datasets:
+            self.datasets[id(study)] = self._import(study)
+        images = len({item.image for item in study.items})
+        self.open(self.datasets[id(study)], images=images, raters_per_item=study.raters_per_item, **design)
+
+    def open(self, dataset: int, most_systems: int | None = None, **design: Any) -> None:
+        systems = json.loads(self.api.get(f"/api/systems/?dataset={dataset}"))["results"][:most_systems]
+        body = {"name": "Benchmark", "dataset": dataset, "systems": [system["id"] for system in systems]}
+        self.study = json.loads(self.api.post_json("/api/studies/", body | design))
+        self.api.post_json(f"/api/studies/{self.study['id']}/state/", {"state": "open"})
+
+    def _import(self, study: Study) -> int:
+        name = f"dataset-{len(self.datasets)}"
+        self.command("import", name, "--images", study.items[0].image.parent)
+        for system in sorted({item.system for item in study.items}):
+            with (path := self.folder / "outputs.csv").open("w", newline="") as file:
+                rows = [(item.image.name, item.caption) for item in study.items if item.system == system]
+                csv.writer(file).writerows([("image", "caption"), *rows])
+            self.command("import-outputs", name, system, path)
+        while any(job["state"] in ("queued", "running") for job in json.loads(self.api.get("/api/jobs/"))["results"]):
+            time.sleep(0.5)
+        return next(d["id"] for d in json.loads(self.api.get("/api/datasets/"))["results"] if d["name"] == name)
+
+    def set_up_rated(self, study: Study) -> None:
+        self.set_up(study)
+        self.simulate(f"rate({self.study['id']}, {len(study.items)})")
+
+    def join(self) -> Rater:
+        client, link = Client(self.server.port), urlsplit(self.study["invitation_links"][0]).path
+        client.get(link)
+        client.post_form(link, {"csrfmiddlewaretoken": client.cookies["csrftoken"]})
+        client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+        return Rater(client, f"/rate/{self.study['id']}/")
+
+    def fetch(self, rater: Rater) -> None:
+        config = json.loads(re.search(rb'id="config"[^>]*>(.*?)</script>', rater.client.get(rater.page))[1])
+        rater.item = _next_item(config["rater"], config["reply"])
+
+    def save(self, rater: Rater) -> None:
+        who, item = rater.item.split()
+        answer = {"item": item, "key": uuid.uuid4().hex, "values": self.values, "milliseconds": 1000}
+        reply = rater.client.post_json(f"{rater.page}sync/", {"rater": who, "answer": answer})
+        rater.item = _next_item(who, json.loads(reply))
+
+    def export_csv(self) -> bytes:
+        return self.api.get(f"/api/studies/{self.study['id']}/ratings/?format=csv")
+
+
+def _next_item(who: str, reply: dict[str, Any]) -> str | None:
+    return f"{who} {reply['items'][0]['id']}" if reply["items"] else None

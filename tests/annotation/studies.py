@@ -1,0 +1,105 @@
+"""Small studies, and simulated raters who use the same exchange as the rating page."""
+
+import json
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+from django.db import connection
+from django.test import Client
+from django.utils import timezone
+
+from annotation import tickets
+from annotation.locks import turn
+from annotation.models import Slot
+from annotation.raters import enrol
+from annotation.studies import configure, create_study, set_state
+from annotation.sync import sync
+from tests.factories import make_dataset, make_system
+from webapp.datasets.models import Dataset
+
+SYSTEMS = {"attn": "a dog", "disc": "a cat", "aoa": "a cow", "gan": "a hen"}
+
+
+def make_study(images=3, systems=2, raters=3, references=5, spare=0, settings=None, **options):
+    dataset = make_dataset(f"pets {Dataset.objects.count()}", images + spare, references)
+    made = [
+        make_system(dataset, name, lambda key, words=words: f"{words} number {key}")
+        for name, words in list(SYSTEMS.items())[:systems]
+    ]
+    study = create_study(
+        dataset=dataset, name="Pets", user=None, systems=made, images=images, raters_per_item=raters, **options
+    )
+    configure(study, **settings or {})
+    set_state(study, "open")
+    return study
+
+
+class Simulated:
+    def __init__(self, study, **details):
+        self.study = study
+        self.rater = enrol(study, None, **details)
+        self.seen = []
+        self.sync()
+
+    def sync(self, answer=None):
+        with turn(self.study.pk, self.rater.user_id) as self.rater:
+            self.reply = sync(self.rater, {"answer": answer, "count": answer is None})
+        known = [item["id"] for item in getattr(self, "items", [])]
+        self.items = sorted(self.reply["items"], key=lambda item: [*known, item["id"]].index(item["id"]))
+        return self.reply
+
+    def answer(self, values=(3, 3, 3), item=None, **fields):
+        item = item or self.items[0]
+        self.seen.append(item)
+        self.sync({"item": item["id"], "key": uuid.uuid4().hex, "values": list(values), **fields})
+        return item
+
+    def flag(self, item=None):
+        return self.answer([], item, flag="unclear")
+
+    def finish(self, judge=lambda item: (3, 3, 3)):
+        while self.items or self.sync()["items"]:
+            self.answer(judge(self.items[0]), milliseconds=4000)
+        return self
+
+    def number(self, item):
+        return tickets.redeem(self.rater, "item", item["id"])
+
+    def client(self):
+        client = Client()
+        client.force_login(self.rater.user)
+        return client
+
+
+def lapse(study):
+    Slot.objects.filter(study=study, answer=None).exclude(rater=None).update(
+        lease_until=timezone.now() - timedelta(days=1)
+    )
+
+
+def statuses(study):
+    return list(study.answers.order_by("pk").values_list("status", flat=True))
+
+
+def download(api, study, what="ratings", **query):
+    response = api.get(f"/api/studies/{study.pk}/{what}/", query)
+    assert response.status_code == 200, response.content
+    return response.getvalue()
+
+
+def rows(api, study, what="ratings", **query):
+    return json.loads(download(api, study, what, format="json", **query))
+
+
+def at_once(*tasks):
+    """Run each in a thread with a database connection of its own."""
+
+    def run(task):
+        try:
+            return task()
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(tasks)) as pool:
+        return list(pool.map(run, tasks))

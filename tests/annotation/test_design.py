@@ -1,0 +1,54 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from annotation import criteria
+from annotation.design import house_style, is_due
+from annotation.presets import PRESETS
+from webapp.errors import UserError
+
+
+@pytest.mark.parametrize(
+    ("spellings", "shown"),
+    [
+        (["a dog runs", "A dog runs.", "a dog runs . ", "A DOG  RUNS!", "a dog\nruns..."], "A dog runs."),
+        (["a man 's hat , red", "A man’s hat, red."], "A man's hat, red."),
+        (["it is n't New York", "It isn't new york."], "It isn't new york."),
+        (['a sign says " stop " .', "A sign says “STOP.”", "a sign says `` stop ''"], 'A sign says "stop".'),
+        (["a cup -lrb- red -rrb-", "A cup (red)."], "A cup (red)."),
+        (["a dog . it weighs 2.5 kg", "A dog. It weighs 2.5 kg."], "A dog. It weighs 2.5 kg."),
+        (["", " . "], ""),
+    ],
+)
+def test_captions_that_differ_only_in_habit_look_the_same(spellings, shown):
+    assert set(map(house_style, spellings)) == {shown}
+
+
+@given(st.text("abI '\".,!?()\n1"))
+def test_the_house_style_keeps_every_letter_and_digit(caption):
+    assert list(filter(str.isalnum, house_style(caption).lower())) == list(filter(str.isalnum, caption.lower()))
+
+
+@given(st.integers(5, 30), st.integers())
+def test_one_extra_item_falls_in_each_run(every, seed):
+    given_at = []
+    for position in range(1, 10 * every + 1):
+        if is_due(every, position, len(given_at), seed):
+            given_at.append(position)
+    assert [(position - 1) // every for position in given_at] == list(range(10))
+
+
+@pytest.mark.parametrize("preset", ["paper1", "paper2"])
+def test_a_preset_describes_every_point_and_survives_the_form(preset):
+    expected = PRESETS[preset].criteria
+    assert all(c["definition"] and len(c["points"]) == 5 and all(c["points"]) for c in expected)
+    assert criteria.parse(criteria.as_text(expected).replace("\n", "\r\n"), 5) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("1: bad", "no criterion"), ("a\n7: good", "Line 2"), ("a\nA", "same name"), ("", "between 1"), (": x", "name")],
+)
+def test_bad_criteria_are_explained(text, cause):
+    with pytest.raises(UserError, match=cause):
+        criteria.parse(text, 5)
