@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import Any
 
 from evaluation.metrics import METRICS, Metric
-from evaluation.metrics.measure import Context
-from evaluation.metrics.self_retrieval import SelfRetrieval
 from evaluation.retrieval import Retriever
 from webapp.datasets.models import Dataset
 from webapp.features.actions import open_features
@@ -24,7 +22,7 @@ def list_retriever_metrics(dataset: Dataset) -> list[Metric]:
             pretrained,
             name=f"{PREFIX}{pk}",
             title=f"R@K by {name}",
-            measure=f"{__name__}:{FeatureRetrieval.__name__}",
+            measure="evaluation.scores.feature_retrieval:FeatureRetrieval",
             columns=tuple(replace(column, name=f"{column.name} ({name})") for column in pretrained.columns),
             version=pretrained.version + revision,
             needs_pictures=False,
@@ -51,12 +49,3 @@ def load_retriever(metrics: Iterable[Metric]) -> Retriever | None:
     retriever = TrainedRetriever.load(local_folder(model))
     retriever.name, retriever.find_features = f"{model.name} ({model.settings['network']})", find_features
     return retriever
-
-
-class FeatureRetrieval(SelfRetrieval):
-    def prepare(self) -> None:
-        # The retriever finds features by the images' ids, so the dataset need have no pictures.
-        corpus, options, progress = self.context.corpus, self.context.options, self.context.progress
-        pictures: Any = dict.fromkeys(corpus.images)
-        self.context = Context(replace(corpus, pictures=pictures), options, progress)
-        super().prepare()
