@@ -1,5 +1,8 @@
+from captioning.runs.demo import add_training_dataset
 from captioning.runs.views.runs import render_panel
 from webapp.datasets import extensions
+from webapp.demo.steps import steps
 
 extensions.tabs.append(extensions.Tab("Training", "runs:list", order=40))
 extensions.panels.append(extensions.Panel(render_panel, order=20))
+steps.append(add_training_dataset)

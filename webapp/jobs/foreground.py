@@ -6,7 +6,7 @@ from django.db import transaction
 from tqdm import tqdm
 
 from webapp.errors import UserError
-from webapp.jobs.actions import cancel_steps, claim, create_job
+from webapp.jobs.actions import cancel_steps, claim, create_job, sweep
 from webapp.jobs.models import Job
 from webapp.jobs.supervisor import BEAT_SECONDS, supervise
 
@@ -24,17 +24,19 @@ def run_steps_in_foreground(steps: Sequence[Job], before: Callable[[Job], None],
     try:
         for step in steps:
             before(step)
-            claimed = claim(step.pk)
-            after(_show(claimed or step, supervise if claimed else _watch))
+            after(_show(step, _run_or_watch))
     finally:
         cancel_steps(steps)
 
 
-def _watch(job: Job, show: Callable[[Job], None]) -> None:
-    job.refresh_from_db()
+def _run_or_watch(job: Job, show: Callable[[Job], None]) -> None:
     while job.is_active:
-        show(job)
-        time.sleep(BEAT_SECONDS)
+        if claimed := claim(job.pk):
+            supervise(claimed, show)
+        else:
+            show(job)
+            time.sleep(BEAT_SECONDS)
+            sweep()  # Whoever had the job may have been killed, with no worker left to notice.
         job.refresh_from_db()
 
 

@@ -40,7 +40,7 @@ class Command(ProductCommand):
         run = (same.filter(feature_set__name=features) if features else same).first()
         if run and run.ordered_steps[-1].can_retry:
             actions.resume_run(run)
-        else:
+        elif not (run and run.is_active):
             begin = actions.start_run if queue else actions.plan_run
             run = begin(dataset, name, recipe, None, preset, changes, features)
         if queue:

@@ -1,0 +1,83 @@
+
+import pytest
+from django.core.files.base import ContentFile
+from django.core.files.storage import default_storage
+from django.test import Client
+
+from captioning.runs import actions
+from tests.captioning.runs.colours import COLOURS, QUICK, draw
+from tests.evaluation.inference.tiny_model import save_tiny_model
+from webapp.accounts.actions import create_user
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset, Image, Reference
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A real, untrained SigLIP that is small enough to build in a test."""
+    import torch
+    import transformers
+
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("encoder")
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    config = transformers.SiglipVisionConfig(image_size=32, patch_size=8, **sizes)
+    transformers.SiglipVisionModel(config).save_pretrained(folder)
+    transformers.SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def nli_model(tmp_path_factory):
+    return save_tiny_model(tmp_path_factory.mktemp("nli"))
+
+
+@pytest.fixture
+def dataset(db, encoder, nli_model, monkeypatch):
+    """Plain colours, whose references name them: 16 to train on, 4 to validate and 4 to test."""
+    monkeypatch.setattr(actions, "DEFAULT_ENCODER", encoder)
+    monkeypatch.setattr(actions, "DEFAULT_GRID", 2)
+    for module in ("evaluation.graphs.jobs", "evaluation.inference.build"):
+        monkeypatch.setattr(f"{module}.DEFAULT_MODEL", nli_model)
+    counts = {"train": 16, "val": 4, "test": 4}
+    dataset = Dataset.objects.create(name="colours", image_count=24, picture_count=24, split_counts=counts)
+    for number, split in enumerate(split for split, images in counts.items() for _ in range(images)):
+        colour = COLOURS[number % len(COLOURS)]
+        picture = default_storage.save(f"pictures/{colour}.jpg", ContentFile(draw(colour)))
+        image = Image.objects.create(dataset=dataset, key=str(number), split=split, picture=picture)
+        texts = [f"a {colour} ball", f"the small {colour} ball on grass", f"a dog runs with a {colour} ball"]
+        Reference.objects.bulk_create(Reference(image=image, position=n, text=text) for n, text in enumerate(texts))
+    return dataset
+
+
+@pytest.fixture
+def boss(db):
+    return create_user("ada", User.Role.ADMIN)
+
+
+@pytest.fixture
+def admin(boss):
+    """A test client that is signed in as an admin."""
+    client = Client()
+    client.force_login(boss)
+    return client
+
+
+@pytest.fixture
+def plan(dataset):
+    def plan(name="first", recipe="attn", **changes):
+        return actions.plan_run(dataset, name, recipe, None, "toy", QUICK | changes)
+
+    return plan
+
+
+@pytest.fixture
+def finish(run_jobs):
+    """Run every waiting job, all of which must succeed."""
+
+    def finish():
+        ended = run_jobs()
+        assert [(job.title, job.error) for job in ended if job.state != "done"] == []
+        return ended
+
+    return finish

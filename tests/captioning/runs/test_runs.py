@@ -1,0 +1,206 @@
+import errno
+import time
+
+import pytest
+from django.core.files.storage import default_storage
+
+from captioning.recipes import list_recipes
+from captioning.runs import actions, kinds
+from captioning.runs.models import Reading, TrainingRun, Validation
+from captioning.runs.splits import find_splits
+from captioning.runs.work import features, training
+from captioning.runs.work.inputs import load_split
+from captioning.training.events import Validated
+from evaluation.graphs import lookup
+from evaluation.graphs.actions import choose_set, store_graphs
+from evaluation.scores.catalog import list_metrics
+from evaluation.scores.models import Score
+from tests.captioning.runs.colours import COLOURS
+from webapp.datasets.deletion import delete_dataset
+from webapp.errors import UserError
+from webapp.jobs import actions as jobs
+from webapp.jobs.models import Job
+from webapp.services import child
+from webapp.stored import local_path
+
+pytestmark = pytest.mark.slow
+
+
+def captions(dataset, name):
+    return list(dataset.systems.get(name=name).outputs.order_by("image_id").values_list("text", flat=True))
+
+
+def weights(run, phase="rl"):
+    from safetensors.numpy import load_file
+
+    return {name: value.tolist() for name, value in load_file(local_path(run.phases.get(name=phase).best)).items()}
+
+
+def validations(run):
+    return list(Validation.objects.filter(phase__run=run).order_by("phase_id", "step").values_list("epoch", "cider"))
+
+
+@pytest.mark.parametrize("recipe", list_recipes())
+def test_every_recipe_makes_what_it_lacks_and_reaches_the_leaderboard(dataset, plan, finish, recipe):
+    run = plan("mine", recipe)
+    needs = ["graphs"] * recipe.endswith("rswr") + [kinds.TRAIN_RETRIEVER] * recipe.startswith("disc")
+    assert [step.kind for step in run.ordered_steps] == [kinds.EXTRACT, *needs, *[kinds.TRAIN, kinds.CAPTION_TEST] * 2]
+    finish()
+
+    scored = Score.objects.filter(metric="cider", held_out=False, error="").values_list("system__name", flat=True)
+    assert sorted(scored) == ["mine", "mine:mle", "mine:rl"]
+    assert len(captions(dataset, "mine")) == 4
+    assert captions(dataset, "mine") == captions(dataset, "mine:rl")
+    chosen = run.phases.last().beams.first().candidates[0]
+    assert (chosen["descriptiveness"] is not None) == (recipe == "attn+rerank")
+    # The retriever that gave the reward may not judge the result.
+    assert not [name for name in list_metrics(dataset) if name.startswith("retrieval:")]
+
+
+def test_each_test_image_gets_the_caption_of_its_own_picture(dataset, plan, finish):
+    plan(**{"width": 32, "mle.epochs": 30, "mle.learning_rate": 0.02, "mle.decay": 1, "rl.epochs": 0, "dropout": 0})
+    finish()
+    assert [next(word for word in text.split() if word in COLOURS) for text in captions(dataset, "first")] == COLOURS
+    assert sorted(dataset.systems.values_list("name", flat=True)) == ["first", "first:mle"]
+
+
+def test_the_worked_graph_gives_each_phase_its_own_weights(dataset, plan, finish):
+    import numpy as np
+
+    image = dataset.images.get(key="1")
+    image.references.create(position=3, text="a ball")
+    image.references.create(position=4, text="the ball")
+    entailment = np.full((5, 5), 0.1)
+    entailment[[0, 0, 1, 3, 4], [1, 2, 2, 4, 3]] = 0.9, 0.6, 0.8, 0.7, 0.9
+    run = plan(recipe="attn+rswr")
+    finish()
+    store_graphs(lookup.current_set(dataset), {image.pk: np.stack([entailment, 0 * entailment])})
+    choose_set(dataset, "another model", "0")  # The run keeps to the graphs that it began with.
+
+    mle, rl = (
+        load_split(phase, find_splits(dataset).training, weighted=True).weights[1]
+        for phase in TrainingRun.objects.get(pk=run.pk).phases.all()
+    )
+    assert mle == pytest.approx([0.3874, 0.2081, 0.1348, 0.1348, 0.1348], abs=5e-5)
+    assert rl == pytest.approx([0.2206, 0.2031, 0.1921, 0.1921, 0.1921], abs=5e-5)
+
+
+def test_what_exists_is_not_made_again(dataset, plan, finish):
+    first = plan("first", "disc+rswr")
+    finish()
+    second, third = plan("second", "disc+rswr", **{"rl.wr": False}), plan("third", "attn", seed=1)
+    assert [step.kind for step in second.ordered_steps] == [kinds.TRAIN, kinds.CAPTION_TEST] * 2
+    finish()
+    assert "Taken from first" in second.ordered_steps[0].result["notes"][0]
+    assert weights(second, "mle") == weights(first, "mle") != weights(third, "mle")
+
+
+@pytest.mark.parametrize("stop", ["cancel", "disk"])
+def test_a_stopped_run_resumes_to_the_same_weights_and_curves(dataset, plan, run_jobs, finish, monkeypatch, stop):
+    whole = plan("whole", **{"mle.epochs": 4})
+    finish()
+    whole.phases.update(inputs="")  # Or else its checkpoint would simply be taken.
+    broken, record = plan("broken", **{"mle.epochs": 4}), training._Recorder.record
+
+    def fill(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def interrupt(self, event):
+        record(self, event)
+        if isinstance(event, Validated) and event.epoch == 3:
+            actions.cancel_run(broken) if stop == "cancel" else patch.setattr(default_storage, "save", fill)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training._Recorder, "record", interrupt)
+        run_jobs()
+    assert broken.current_step.state == {"cancel": "cancelled", "disk": "failed"}[stop]
+    assert ("The disk is full" in broken.current_step.error) == (stop == "disk")
+    assert default_storage.exists(broken.phases.first().last)
+
+    actions.resume_run(broken)
+    finish()
+    assert broken.phases.first().facts["step"] == 4  # It went on after its second epoch.
+    assert weights(broken) == weights(whole)
+    assert validations(broken) == validations(whole)
+
+
+def test_a_run_outlives_a_killed_worker(transactional_db, workers, dataset, plan, finish, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    whole = plan("whole", **{"mle.epochs": 30, "rl.epochs": 0})
+    finish()
+    whole.phases.update(inputs="")
+    broken = plan("broken", **{"mle.epochs": 30, "rl.epochs": 0})
+    step = broken.ordered_steps[0]
+    workers.start("gpu")
+    jobs.ring(step)
+    while not broken.phases.get().last:
+        assert Job.objects.get(pk=step.pk).is_active
+        time.sleep(0.01)
+    child.reap(workers.processes[0], patience=0)
+
+    monkeypatch.setattr(jobs, "SILENCE", jobs.SILENCE / 30)
+    while Job.objects.get(pk=step.pk).state == "running":
+        time.sleep(0.2)
+        jobs.sweep()
+    finish()
+    assert 0 < broken.phases.get().facts["step"] < 60
+    assert weights(broken, "mle") == weights(whole, "mle")
+
+
+def test_extraction_resumes_and_does_again_only_a_replaced_picture(dataset, plan, run_jobs, finish, monkeypatch):
+    run, opened, open_pictures = plan(), [], features.open_pictures
+
+    def fail_once(names):
+        opened.append(len(names))
+        if len(opened) == 2:
+            raise UserError("A picture cannot be read.")
+        return open_pictures(names)
+
+    monkeypatch.setattr(features, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(features, "open_pictures", fail_once)
+    run_jobs()
+    assert {step.state for step in run.ordered_steps} == {"failed"}
+    actions.resume_run(run)
+    finish()
+    dataset.images.filter(key="0").update(picture=dataset.images.get(key="1").picture)
+    second = plan("second")
+    finish()
+    assert opened == [16, 8, 8, 1]
+    assert weights(second, "mle") != weights(run, "mle")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda images: images.filter(split="train").update(split="dev"), "needs a split named train"),
+        (lambda images: images.filter(split="test").update(split=""), "captioning a split named test"),
+        (lambda images: images.filter(key="3").update(picture=""), r"no picture for 1 image \(3\)"),
+        (lambda images: images.first().dataset.systems.create(name="first:rl"), "a system or a run named first:rl"),
+    ],
+)
+def test_a_run_that_could_not_end_is_refused_at_once(dataset, plan, change, message):
+    change(dataset.images)
+    with pytest.raises(UserError, match=message):
+        plan()
+    assert (dataset.runs.count(), Job.objects.count(), dataset.feature_sets.count()) == (0, 0, 0)
+
+
+def test_without_a_validation_split_training_images_are_held_out(dataset):
+    dataset.images.filter(split="val").update(split="restval")
+    splits = find_splits(dataset)
+    assert (splits.training.count(), splits.validation.count(), splits.every.count()) == (18, 2, 24)
+    assert not set(splits.validation) & {*splits.training, *splits.test}
+
+
+def test_deleting_the_dataset_deletes_its_runs_models_and_files(
+    settings, tmp_path, request, django_capture_on_commit_callbacks
+):
+    settings.MEDIA_ROOT = tmp_path
+    dataset, plan, finish = map(request.getfixturevalue, ["dataset", "plan", "finish"])
+    with django_capture_on_commit_callbacks(execute=True):
+        plan(recipe="disc")
+        finish()
+    assert len(list(tmp_path.glob("checkpoints/*"))) == 2
+    with django_capture_on_commit_callbacks(execute=True):
+        delete_dataset(dataset)
+    assert (Reading.objects.count(), [path for path in tmp_path.rglob("*") if path.is_file()]) == (0, [])

@@ -1,0 +1,93 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from webapp.errors import UserError
+from webapp.jobs import actions, kinds, supervisor
+from webapp.jobs.models import Job
+
+
+@pytest.fixture
+def chain(db, monkeypatch):
+    """`last` needs `middle`, which needs `left` and `right`. A job fails while its title is in `broken`."""
+    broken = set()
+
+    def work(run):
+        if run.job.title in broken:
+            raise UserError("It broke.")
+
+    monkeypatch.setitem(kinds.KINDS, "step", kinds.Kind(work, "cpu", admin_only=True))
+    left, right = (actions.create_job("step", title, {}, None) for title in ("left", "right"))
+    middle = actions.create_job("step", "middle", {}, None, [left, right])
+    actions.create_job("step", "last", {}, None, [middle])
+    return broken
+
+
+def job(title):
+    return Job.objects.get(title=title)
+
+
+def states():
+    return " ".join(Job.objects.order_by("pk").values_list("state", flat=True))
+
+
+def end(title):
+    claimed = actions.claim(job(title).pk)
+    claimed.state = Job.State.DONE
+    supervisor.finish(claimed)
+
+
+def test_a_job_is_claimed_and_announced_only_when_all_that_it_needs_are_done(chain, monkeypatch):
+    rung = []
+    monkeypatch.setattr(actions, "ring", lambda job: rung.append(job.title))
+    end("left")
+    assert (actions.claim(job("middle").pk), rung) == (None, [])
+    end("right")
+    assert rung == ["middle"]
+    assert actions.claim(job("last").pk) is None
+    assert actions.claim(job("middle").pk)
+
+
+@pytest.mark.parametrize("retried", ["left", "middle", "last"])
+def test_a_failure_passes_down_the_chain_and_any_retry_mends_it(chain, run_jobs, retried):
+    chain.add("left")
+    run_jobs()
+    assert states() == "failed done failed failed"
+    assert job("middle").error == "It needs “left”, which failed."
+
+    chain.clear()
+    actions.retry(job(retried))
+    assert [each.title for each in run_jobs()] == ["left", "middle", "last"]
+    assert states() == "done done done done"
+
+
+def test_a_retry_leaves_failed_what_still_lacks_another_job(chain, run_jobs):
+    chain.update(["left", "right"])
+    run_jobs()
+    actions.retry(job("left"))
+    assert states() == "queued failed failed failed"
+
+
+def test_cancelling_one_fails_what_needs_it_and_cancelling_all_fails_none(chain):
+    actions.cancel(job("left"))
+    assert states() == "cancelled queued failed failed"
+    actions.retry(job("last"))
+    actions.cancel_steps(list(Job.objects.order_by("pk")))
+    assert states() == "cancelled cancelled cancelled cancelled"
+
+
+def test_a_job_whose_workers_keep_vanishing_takes_the_chain_with_it(chain):
+    actions.claim(job("left").pk)
+    Job.objects.update(heartbeat_at=timezone.now() - timedelta(minutes=5), losses=actions.MOST_LOSSES)
+    actions.sweep()
+    assert states() == "failed queued failed failed"
+
+
+@pytest.mark.parametrize("verb", ["cancel", "retry"])
+def test_a_researcher_cannot_steer_an_admins_kind_of_job(chain, web, api, verb):
+    actions.cancel(job("left"))
+    target, before = job("left" if verb == "retry" else "right"), states()
+    assert web.post(f"/jobs/{target.pk}/{verb}/").status_code == 403
+    assert api.post(f"/api/jobs/{target.pk}/{verb}/").status_code == 403
+    assert states() == before
