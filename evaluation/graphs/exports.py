@@ -10,7 +10,7 @@ from evaluation.graphs import lookup
 from evaluation.graphs.models import GraphSet
 from evaluation.inference import ranking
 from evaluation.inference.graph import check_settings
-from webapp.datasets.exports import FACTS, _coco_id, _encode, _write_list
+from webapp.datasets.exports import FACTS, coco_id, encode, write_list
 from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Image, Reference
 from webapp.errors import UserError
@@ -81,13 +81,13 @@ def _score(ids: list[int], graph_set: GraphSet | None, damping: float, threshold
             }
     for pk, key, *facts in Image.objects.filter(pk__in=list(found)).order_by("pk").values_list("pk", "key", *FACTS):
         known = {name: fact for name, fact in zip(FACTS, facts, strict=True) if fact}
-        yield {"id": _coco_id(key), "file_name": ""} | known, found[pk]
+        yield {"id": coco_id(key), "file_name": ""} | known, found[pk]
 
 
 def _write_lines(rows: Iterator[Row], made_by: dict[str, Any]) -> Iterator[bytes]:
     for image, scores in rows:
         names = {"image_id": image["id"], "file_name": image["file_name"], "split": image.get("split", "")}
-        yield _encode(names | scores | made_by) + b"\n"
+        yield encode(names | scores | made_by) + b"\n"
 
 
 def _write_coco(dataset: Dataset, rows: Iterator[Row], made_by: dict[str, Any]) -> Iterator[bytes]:
@@ -108,8 +108,8 @@ def _write_coco(dataset: Dataset, rows: Iterator[Row], made_by: dict[str, Any]) 
                 }
 
     info = {"description": dataset.name, "human_references": dataset.human_references, "scores": made_by}
-    yield b'{"info":%b,"licenses":[],"type":"captions","annotations":' % _encode(info)
-    yield from _write_list(annotate())
+    yield b'{"info":%b,"licenses":[],"type":"captions","annotations":' % encode(info)
+    yield from write_list(annotate())
     yield b',"images":'
-    yield from _write_list(iter(images))
+    yield from write_list(iter(images))
     yield b"}\n"

@@ -156,7 +156,13 @@ for (const [selector, action] of [[".back", toggleCorrecting], [".flag", askToFl
 }
 for (const button of all("[data-open]")) button.addEventListener("click", () => $(`#${button.dataset.open}`).showModal());
 // Closing a dialog returns the focus to its button, where Enter would open it again.
-for (const dialog of all("dialog")) dialog.addEventListener("close", () => document.activeElement.blur());
+for (const dialog of all("dialog")) {
+  dialog.addEventListener("close", () => {
+    if ($("dialog[open]")) return;
+    document.activeElement.blur();
+    screen()?.writing?.focus();
+  });
+}
 $("#zoom").addEventListener("click", () => $("#zoom").close());
 $("#flag form").addEventListener("submit", (event) => {
   if (event.submitter.value) submit($("#reason").value.trim() || "No reason given");

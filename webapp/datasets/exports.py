@@ -23,7 +23,7 @@ def export_system(system: System, split: str = "") -> Iterator[bytes]:
     """COCO results JSON."""
     outputs = system.outputs.filter(image__in=_images_in(system.dataset, split))
     rows = outputs.order_by("image_id").values_list("image__key", "text").iterator()
-    return _write_list({"image_id": _coco_id(key), "caption": text} for key, text in rows)
+    return write_list({"image_id": coco_id(key), "caption": text} for key, text in rows)
 
 
 def _images_in(dataset: Dataset, split: str) -> QuerySet[Image]:
@@ -38,37 +38,37 @@ def _write_dataset(dataset: Dataset, images: QuerySet[Image]) -> Iterator[bytes]
 
     def describe_images() -> Iterator[dict[str, Any]]:
         for pk, key, *facts in images.order_by("pk").values_list("pk", "key", *FACTS).iterator():
-            ids[pk] = _coco_id(key)
+            ids[pk] = coco_id(key)
             yield {"id": ids[pk], "file_name": ""} | {
                 name: fact for name, fact in zip(FACTS, facts, strict=True) if fact
             }
 
     info = {"description": dataset.description or dataset.name, "human_references": dataset.human_references}
-    yield b'{"info":%b,"licenses":[],"type":"captions","images":' % _encode(info)
-    yield from _write_list(describe_images())
+    yield b'{"info":%b,"licenses":[],"type":"captions","images":' % encode(info)
+    yield from write_list(describe_images())
     yield b',"annotations":'
     references = Reference.objects.filter(image__in=images).values_list("image_id", "text").iterator()
     # An import may have added images since they were listed.
     listed = ((ids[pk], text) for pk, text in references if pk in ids)
-    yield from _write_list({"id": n, "image_id": key, "caption": text} for n, (key, text) in enumerate(listed, 1))
+    yield from write_list({"id": n, "image_id": key, "caption": text} for n, (key, text) in enumerate(listed, 1))
     yield b"}\n"
 
 
-def _coco_id(key: str) -> int | str:
+def coco_id(key: str) -> int | str:
     # Beyond 15 digits, a program that reads numbers as floats would round the id.
     is_number = key.isascii() and key.isdecimal() and len(key) <= 15 and str(int(key)) == key
     return int(key) if is_number else key
 
 
-def _write_list(records: Iterator[dict[str, Any]]) -> Iterator[bytes]:
+def write_list(records: Iterator[dict[str, Any]]) -> Iterator[bytes]:
     yield b"["
     separator = b""
     while piece := list(islice(records, ROWS_A_PIECE)):
-        yield separator + _encode(piece)[1:-1]
+        yield separator + encode(piece)[1:-1]
         separator = b","
     yield b"]\n"
 
 
-def _encode(value: Any) -> bytes:
+def encode(value: Any) -> bytes:
     # ASCII only, because pycocotools opens files in the computer's own encoding.
     return json.dumps(value, separators=(",", ":")).encode()
