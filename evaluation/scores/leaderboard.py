@@ -154,15 +154,16 @@ class Leaderboard:
         return " ".join(sentences)
 
     def warnings(self, columns: Sequence[Column]) -> list[str]:
-        """What a reader of these columns has to know, each once."""
+        """What a reader of these columns has to know, each once. What concerns every system comes first."""
+        statuses = [status for status in self.statuses if not set(status.metric.columns).isdisjoint(columns)]
         titles = defaultdict(list)
-        for status in self.statuses:
-            if not set(status.metric.columns).isdisjoint(columns):
-                for line in status.note_lines:
-                    titles[line].append(status.metric.title)
-        lines = [f"{line.removesuffix('.')} ({', '.join(metrics)})." for line, metrics in titles.items()]
+        for status in statuses:
+            for line in status.note_lines:
+                titles[line].append(status.metric.title)
+        ordered = sorted(titles, key=lambda line: all(line not in status.notes for status in statuses))
+        lines = [f"{line.removesuffix('.')} ({', '.join(titles[line])})." for line in ordered]
         if self.choice.baseline not in ("", NO_BASELINE) and not self.baseline:
-            lines.append("The chosen baseline is not ranked here, so nothing is tested against it.")
+            lines.insert(0, "The chosen baseline is not ranked here, so nothing is tested against it.")
         return lines
 
 

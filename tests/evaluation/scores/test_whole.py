@@ -47,12 +47,14 @@ def test_a_worker_ranks_six_real_systems_on_the_karpathy_test_split(data, worker
 
 def test_commands_import_scores_and_print_the_leaderboard_without_a_worker(shared_database, tmp_path):
     def run(*arguments):
-        return subprocess.run([sys.executable, MANAGE, *arguments], capture_output=True, text=True, check=True).stdout
+        return subprocess.run([sys.executable, MANAGE, *arguments], capture_output=True, text=True)
 
     lab = Lab(tmp_path, None)
     lab.add_references(REFERENCES)
     lab.add_system("fair", CAPTIONS["fair"])
     scores = lab.write("judge.json", dict.fromkeys(REFERENCES, 4))
-    assert run("import-scores", "toy", "Judge", scores, "--system", "fair").startswith("Imported 30 scores")
-    [row] = json.loads(run("leaderboard", "toy", "--format", "json"))["rows"]
+    assert run("import-scores", "toy", "Judge", scores, "--system", "fair").stdout.startswith("Imported 30 scores")
+    printed = run("leaderboard", "toy", "--format", "json", "--metrics", "retrieval")
+    assert (printed.returncode, "Error: Self-retrieval needs pictures" in printed.stderr) == (1, True)
+    [row] = json.loads(printed.stdout)["rows"]
     assert (row["scores"]["Judge"]["score"], row["scores"]["CIDEr"]["score"]) == (4, lab.scores("CIDEr")["fair"])

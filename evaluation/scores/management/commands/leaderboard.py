@@ -10,6 +10,7 @@ from evaluation.scores.exports import FORMATS, export_table
 from evaluation.scores.jobs import describe_scoring
 from evaluation.scores.layouts import LAYOUTS, arrange
 from webapp.datasets.management.shared import find_dataset
+from webapp.errors import UserError
 from webapp.jobs.foreground import run_in_foreground
 from webapp.management.base import ProductCommand
 
@@ -36,10 +37,15 @@ class Command(ProductCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         dataset = find_dataset(options["dataset"])
         named = [name for name in options["metrics"].split(",") if name.strip()]
-        for metrics in [[], named] if named else [[]]:
-            for job in describe_scoring(dataset, options | {"metrics": metrics}):
+        jobs = describe_scoring(dataset, options | {"metrics": []})
+        jobs += describe_scoring(dataset, options | {"metrics": named}) if named else []
+        failures = []
+        for job in jobs:
+            try:
                 for note in run_in_foreground(*job).result["notes"]:
                     self.stderr.write(note, style_func=str)
+            except UserError as error:  # The other metrics are still printed.
+                failures.append(str(error))
         dataset.refresh_from_db()
         # Here a system named "10" means that system, not the one whose id is 10.
         ids = {name: str(pk) for name, pk in dataset.systems.values_list("name", "pk")}
@@ -50,3 +56,5 @@ class Command(ProductCommand):
         else:
             table = export_table(arrange(leaderboard, options["layout"]), "leaderboard", options["format"])
             self.stdout.write(table.getvalue().decode())
+        if failures:
+            raise UserError(" ".join(failures))
