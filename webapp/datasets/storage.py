@@ -12,8 +12,13 @@ from webapp.datasets.models import Image
 
 def name_picture(dataset_name: str, original: bytes) -> str:
     """The storage name for an original file. Datasets share no names, so deleting one cannot race another's import."""
-    digest = hashlib.sha256(dataset_name.encode() + b"\0" + original).hexdigest()[:32]
-    return f"pictures/{digest[:2]}/{digest}.jpg"
+    owner, digest = hashlib.sha256(dataset_name.encode()).hexdigest()[:12], hashlib.sha256(original).hexdigest()[:32]
+    return f"pictures/{digest[:2]}/{owner}-{digest}.jpg"
+
+
+def is_same_original(one: str, other: str) -> bool:
+    """Whether two storage names stand for the same file, even if the dataset was renamed in between."""
+    return one.rpartition("-")[2] == other.rpartition("-")[2]
 
 
 def name_thumbnail(picture: str) -> str:

@@ -6,6 +6,7 @@ from django.core.files.storage import default_storage
 from django.db import connection, transaction
 
 from webapp.datasets import extensions
+from webapp.datasets.editing import edit
 from webapp.datasets.gallery import Selection
 from webapp.datasets.imports import import_dataset, import_outputs
 from webapp.datasets.models import Dataset, Image, Output, Reference, System
@@ -174,6 +175,17 @@ class TestPictures:
         ):
             assert part in notes
         assert dict(pets.images.values_list("key", "picture")) == before
+
+    @pytest.mark.parametrize("replace", [False, True])
+    def test_a_renamed_dataset_still_knows_its_pictures(self, pets, tmp_path, replace):
+        edit(pets, {"name": "animals"})
+        again = import_dataset("animals", images=tmp_path / "pictures", replace_pictures=replace)
+        assert again.summary.startswith("Nothing was new.") and again.notes == ["No picture yet for 1 image (3)."]
+
+    def test_a_split_that_is_asked_for_goes_to_the_pictured_images_that_lack_one(self, write, photo):
+        import_dataset("d", [write("a.csv", "image,split,caption\n1.png,train,a\n2.png,,b\n3.png,,c")])
+        report = import_dataset("d", [write("1.png", photo()), write("2.png", photo())], split="test")
+        assert splits(report.dataset) == {"1.png": "train", "2.png": "test", "3.png": ""}
 
     def test_pictures_of_another_dataset_are_refused(self, pets, write, photo):
         with pytest.raises(UserError, match=r"None of the pictures \(bird.png\)"):

@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import IO
 
 from webapp.datasets.formats.ids import is_file_name
-from webapp.datasets.formats.values import BadValue, to_file_name
+from webapp.datasets.formats.values import SPLIT_NAMES, BadValue, to_file_name
 from webapp.errors import UserError
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-SPLIT_FOLDERS = ("train", "dev", "val", "valid", "validation", "test")
 MAX_MEMBER_BYTES = 200 * 2**20
 # Photographs hardly compress, so real archives stay far below this.
 MAX_EXPANSION = 100
@@ -58,7 +57,7 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
     members = [replace(m, name=_check_name(m.name, path)) for m in found if not _is_hidden(m.name)]
     # train.zip and test.zip may each hold a 1.png.
     label = Path(os.path.abspath(path)).name.partition(".")[0]  # noqa: PTH100 - resolving a link would rename it.
-    if label.lower() in SPLIT_FOLDERS and not any(member.name.startswith(f"{label}/") for member in members):
+    if label.lower() in SPLIT_NAMES and not any(member.name.startswith(f"{label}/") for member in members):
         return [replace(member, name=f"{label}/{member.name}") for member in members]
     return members
 

@@ -2,15 +2,16 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from webapp.datasets.formats import files, tables
-from webapp.datasets.formats.ids import EXTENSIONS
+from webapp.datasets.formats.ids import EXTENSIONS, is_file_name
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import some, to_captions
+from webapp.datasets.formats.values import SPLIT_NAMES, some, to_captions
 from webapp.errors import UserError
 
 Columns = Mapping[str, str]
@@ -38,6 +39,7 @@ _TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]+([^\t]*))?")
 _TOKEN_START = re.compile(r"^[^\s,;|]+\.jpg#\d+\t[^\t\n]+$", re.MULTILINE)
 _PAIR_LINE = re.compile(rf"({_FILE}|\d+)(?:\t([^\t]*))?")
 _LIST_LINE = re.compile(rf"({_FILE}|[^\s,;|]+)(?:[\t ]+(\d+))?")
+_PYTHON_STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
 
 
 @dataclass
@@ -45,7 +47,7 @@ class Layout:
     table: Table
     # The `images` of a COCO file, whose `annotations` are then the table.
     images: Table | None = None
-    # The table has no header of the user's, and its columns are "image" and, unless it only lists ids, "caption".
+    # The table has no header of the user's, and its columns are "image" and perhaps "caption" or "split".
     fixed: bool = False
     info: Any = None
 
@@ -99,12 +101,10 @@ def read_captions(table: Table, column: str) -> list[list[str]]:
 
 
 def _unpack_list(cell: Any) -> Any:
-    if type(cell) is str and cell.startswith(("['", '["')) and cell.endswith(("']", '"]')):
-        try:
+    if type(cell) is str and cell.startswith(("['", '["', "[{", "[]")) and cell.endswith("]"):
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError):
             # NumPy prints no commas between items, and Python would join them into one caption.
-            return ast.literal_eval(re.sub(r"""(?<=['"])\n (?=['"])""", ",", cell))
-        except (SyntaxError, ValueError):
-            pass
+            return ast.literal_eval(_PYTHON_STRING.sub(lambda item: item[1] + "," * bool(item[2]), cell))
     return cell
 
 
@@ -120,17 +120,52 @@ def _read_json(text: str, file: str, expect: list[str]) -> Layout:
             return Layout(images, images if images.find("id") else None, info=parts.get("info"))
         annotations = tables.tabulate_json(parts.get("annotations"), None, file, "annotation")
         return Layout(annotations, images, info=parts.get("info"))
+    if document and all(key.lower() in SPLIT_NAMES and type(value) is list for key, value in document.items()):
+        return _read_splits(document, file)
     if _holds_records(document, {plain(name) for name in expect}):
         return Layout(tables.tabulate_json(document, None, file))
-
     files.refuse_repeated_keys(text, file)
+    return _read_map(document, file)
+
+
+def _read_splits(document: dict[str, list[Any]], file: str) -> Layout:
+    """{"train": [...], "test": [...]}, where each list holds records or bare ids."""
+    items = [(split, item) for split, part in document.items() for item in part]
+    rows = [{"split": split} | (item if type(item) is dict else {"image": item}) for split, item in items]
+    return Layout(tables.tabulate_json(rows, None, file), fixed=not any(type(item) is dict for _, item in items))
+
+
+def _read_map(document: dict[str, Any], file: str) -> Layout:
+    places = [repr(key) for key in document]
     if all(type(value) is dict for value in document.values()):
-        rows = [{**value, "image_id": key} for key, value in document.items()]
-        table = tables.tabulate_json(rows, None, file)
-        table.places, table.unit = [repr(key) for key in document], "key"
+        table = tables.tabulate_json(list(document.values()), None, file)
+        table.places, table.unit = places, "key"
+        # Where the records have image ids of their own, the keys may just number the rows, as pandas writes them.
+        if not table.find(*IMAGE_IDS):
+            _add_column(table, "image_id", list(document))
+        elif not table.find(*FILE_NAMES) and all(map(is_file_name, document)):
+            _add_column(table, "file_name", list(document))
         return Layout(table)
-    rows = [{"image": key, "caption": value} for key, value in document.items()]
-    return Layout(Table(file, ["image", "caption"], rows, [repr(key) for key in document], "key"), fixed=True)
+
+    for key, value in document.items():
+        records = [item for item in value if type(item) is dict] if type(value) is list else []
+        names = [name for name in (*IMAGE_IDS, *FILE_NAMES, "filename") if name in records[0]] if records else []
+        if any(len({str(item.get(name)) for item in records}) > 1 for name in names):
+            raise UserError(f"{file}, key {key!r}: this lists several images. Save each list as a file of its own.")
+    return _lay_out_pairs([{"image": key, "caption": value} for key, value in document.items()], places, file, "key")
+
+
+def _add_column(table: Table, column: str, cells: list[str]) -> None:
+    table.columns.append(column)
+    for row, cell in zip(table.rows, cells, strict=True):
+        row[column] = cell
+
+
+def _lay_out_pairs(rows: list[dict[str, Any]], places: Sequence[int | str], file: str, unit: str) -> Layout:
+    """With no header to tell by, a second column that holds nothing but split names is not captions."""
+    if all(str(row.get("caption")).lower() in SPLIT_NAMES for row in rows):
+        rows = [{"image": row["image"], "split": row["caption"]} for row in rows]
+    return Layout(Table(file, list(rows[0]), rows, places, unit), fixed=True)
 
 
 def _holds_records(document: dict[str, Any], names: set[str]) -> bool:
@@ -174,4 +209,4 @@ def _read_lines(text: str, file: str) -> Layout | None:
         else:
             continue
         places.append(number)
-    return Layout(Table(file, list(rows[0]), rows, places, "line"), fixed=True) if rows else None
+    return _lay_out_pairs(rows, places, file, "line") if rows else None

@@ -1,21 +1,22 @@
 """Read the files that describe a dataset: references, split lists and image metadata."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from string import digits
 
 from webapp.datasets.formats import layouts
-from webapp.datasets.formats.ids import find_synonyms, is_file_name
+from webapp.datasets.formats.ids import EXTENSIONS, find_synonyms, is_file_name
 from webapp.datasets.formats.layouts import Columns, Layout
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import count, some, to_file_name, to_id, to_split, to_text
+from webapp.datasets.formats.values import SPLIT_NAMES, count, some, to_file_name, to_id, to_split, to_text
 from webapp.errors import UserError
 
-_SPLIT_WORD = re.compile(r"(?<![A-Za-z])(?i:restval|train|dev|validation|valid|val|test)(?![a-z])")
-_CAPTION_NUMBER = re.compile(r"(?<=\.jpg)#\d+$")
-_NUMBERED_CAPTION = re.compile(r"(caption|reference|ref|sentence)\d+")
+_SPLIT_WORD = re.compile(rf"(?<![A-Za-z])(?i:{'|'.join(SPLIT_NAMES)})(?![a-z])")
+_CAPTION_NUMBER = re.compile(rf"(\.(?i:{'|'.join(EXTENSIONS)}))#\d+$")
 
 
 @dataclass(slots=True)
@@ -82,6 +83,12 @@ def read_dataset_file(path: Path | str, columns: Columns | None = None) -> Refer
     if empty and len(caption_columns) == 1:
         places = some(f"{table.unit} {table.places[index]}" for index in empty)
         result.notes.append(f"{table.file}: left out {count(len(empty), 'empty reference')} ({places}).")
+    uses = Counter(image.file_name for image in result.images.values() if image.file_name)
+    if shared := [name for name, images in uses.items() if images > 1]:
+        result.notes.append(
+            f"{table.file}: different image ids share {count(len(shared), 'file name')} ({some(shared)}). "
+            "If the ids only number the rows, name the file name as the image column."
+        )
     return result
 
 
@@ -93,17 +100,23 @@ def _guess_split(path: Path) -> str:
 
 
 def _find_caption_columns(table: Table, columns: Columns) -> list[str]:
-    numbered = [] if "caption" in columns else [c for c in table.columns if _NUMBERED_CAPTION.fullmatch(plain(c))]
-    if len(numbered) > 1:
-        return sorted(numbered, key=lambda column: (len(plain(column)), plain(column)))
+    """One column, or a numbered series. Its first may lack the number: caption, caption_2, caption_3."""
+    stems = {column: plain(column).rstrip(digits) for column in table.columns}
+    for names in () if "caption" in columns else (layouts.REFERENCES, layouts.CAPTIONS, layouts.TEXTS):
+        found = [column for column, stem in stems.items() if stem in map(plain, names)]
+        if numbered := {stems[column] for column in found if stems[column] != plain(column)}:
+            series = [column for column in found if stems[column] in numbered]
+            return sorted(series, key=lambda column: (len(plain(column)), plain(column)))
+        if found:
+            break
     column = layouts.find_caption_column(table, columns, layouts.REFERENCES)
-    return [column] if column else numbered
+    return [column] if column else []
 
 
 def _describe_images(result: References, table: Table, columns: Columns) -> list[str]:
     """Record what each row says about its image, and return each row's key."""
     image, file_name = layouts.find_image_columns(table, columns)
-    keys = [_CAPTION_NUMBER.sub("", key) if "#" in key else key for key in table.read(image, to_id)]
+    keys = [_CAPTION_NUMBER.sub(r"\1", key) if "#" in key else key for key in table.read(image, to_id)]
     if synonyms := find_synonyms(dict.fromkeys(keys)):
         keys = [synonyms.get(key, key) for key in keys]
     _record(result, table, keys, file_name if file_name != image else None, columns)
@@ -121,7 +134,10 @@ def _describe_coco_images(result: References, layout: Layout, columns: Columns) 
     if annotations is images:
         return keys
 
-    key_of = dict(zip(ids, keys, strict=True))
+    key_of: dict[str, str] = {}
+    for index, (image_id, key) in enumerate(zip(ids, keys, strict=True)):
+        if key_of.setdefault(image_id, key) != key:
+            raise UserError(f"{images.where(index)}: {key_of[image_id]} and {key} both have the id {image_id}.")
     link = annotations.require(columns["image"] if "image" in columns and not chosen else "image_id")
     linked = annotations.read(link, to_id)
     for index, image_id in enumerate(linked):

@@ -10,6 +10,7 @@ from typing import Any
 MAX_CAPTION_LENGTH = 20_000
 MAX_ID_LENGTH = 500
 MAX_SPLIT_LENGTH = 50
+SPLIT_NAMES = ("train", "restval", "dev", "val", "valid", "validation", "test")
 
 # PostgreSQL cannot store NUL, UTF-8 cannot hold half a surrogate pair, and XLSX forbids all of these.
 _FORBIDDEN = re.compile("[\x00-\x08\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

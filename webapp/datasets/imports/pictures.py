@@ -10,11 +10,10 @@ from tempfile import TemporaryDirectory
 
 from webapp.datasets import storage
 from webapp.datasets.formats import References, read_dataset_file
-from webapp.datasets.formats.archives import SPLIT_FOLDERS, Member
+from webapp.datasets.formats.archives import Member
 from webapp.datasets.formats.ids import is_file_name
 from webapp.datasets.formats.layouts import Columns
-from webapp.datasets.formats.pictures import normalise_picture
-from webapp.datasets.formats.values import BadValue, count, some
+from webapp.datasets.formats.values import SPLIT_NAMES, BadValue, count, some
 from webapp.datasets.imports.draft import Draft, DraftImage
 from webapp.datasets.imports.report import Progress
 from webapp.errors import UserError
@@ -77,6 +76,8 @@ def pair_pictures(draft: Draft, members: list[Member], split: str) -> list[tuple
         )
     elif unknown:
         draft.notes.append(f"Left out {count(len(unknown), 'picture')} that no caption names ({some(unknown)}).")
+    for key in keys.values():
+        draft.images[key].split = draft.images[key].split or split
     # The archive's order is kept, because a compressed tar is slow to read in any other.
     return [(draft.images[keys[name]], member) for name, member in pictures.items() if name in keys]
 
@@ -112,6 +113,8 @@ class PictureStore:
                 self._leave_out(image, member, str(error))
                 continue
             name = storage.name_picture(self.dataset_name, original)
+            if storage.is_same_original(image.picture, name):
+                name = image.picture
             if image.picture not in ("", name) and image.judged:
                 self._leave_out(image, member, "a study uses the picture that the image already has")
             elif image.picture not in ("", name) and not self.replace:
@@ -139,10 +142,12 @@ class PictureStore:
 
 
 def _convert(name: str, original: bytes) -> tuple[int, int]:
+    from webapp.datasets.formats.pictures import normalise_picture  # Pillow would slow every command's start.
+
     picture = normalise_picture(original)
     storage.store_picture(name, picture.jpeg, picture.thumbnail)
     return picture.width, picture.height
 
 
 def _split_of(name: str) -> str:
-    return next((folder for folder in name.lower().split("/")[:-1] if folder in SPLIT_FOLDERS), "")
+    return next((folder for folder in name.lower().split("/")[:-1] if folder in SPLIT_NAMES), "")

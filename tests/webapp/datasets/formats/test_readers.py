@@ -41,6 +41,12 @@ SAME = {
     "wide.tsv": "id\tcaption_1\tcaption_2\n42\tA dog, running.\tUn café\n43\tA cat.\n",
     "pandas.csv": """,image,captions\n0,42,"['A dog, running.', 'Un café']"\n1,43,['A cat.']\n""",
     "numpy.csv": """image,captions\n42,"['A dog, running.'\n 'Un café']"\n43,['A cat.']\n""",
+    "numpy-short.csv": """image,captions\n42,"['A dog, running.' 'Un café']"\n43,['A cat.']\n43,[]\n""",
+    "pipeline.csv": CSV.replace("A cat.", "[{'generated_text': 'A cat.'}]"),
+    "unnumbered.tsv": "id\tcaption\tcaption.1\n42\tA dog, running.\tUn café\n43\tA cat.\n",
+    "beside.tsv": "id\tcaption_1\tcaption_2\tref_1\tref_2\n42\tx\ty\tA dog, running.\tUn café\n43\tx\ty\tA cat.\n",
+    "indexed.json": dict(enumerate(RECORDS)),
+    "parts.json": {"train": RECORDS[:2], "test": RECORDS[2:]},
     "mixed.csv": CSV.replace("42,Un", "COCO_val2014_000000000042.jpg,Un"),
     "tokens.txt": "42#0\tA dog, running.\n42#1\tUn café\n\n43#0\tA cat.",
     "pairs.txt": "42\tA dog, running.\n42\tUn café\n43\tA cat.\n",
@@ -89,6 +95,7 @@ REFUSED = {
     "deep.json": ("[" * 100_000, "too deeply nested"),
     "missing.json": ([*RECORDS, {"image_id": 1}], "record 4: 'caption' is missing"),
     "stray.json": ({"images": [{"id": 42}], "annotations": RECORDS}, "annotation 3: the image 43 is not among"),
+    "lists.json": ({"first": RECORDS, "second": RECORDS}, "key 'first': this lists several images"),
     "sheets.xlsx": (workbook(*[[["image", "caption"], *ROWS]] * 2), "several sheets"),
     "fake.xlsx": (CSV, "cannot be read as an XLSX"),
     "fake.csv.gz": (CSV, "cannot be read"),
@@ -142,6 +149,48 @@ def test_unusual_columns_can_be_named(write):
 
 def test_a_row_number_is_not_taken_for_the_image(write):
     assert list(read_outputs(write("a.csv", "id,image,caption\n0,7.jpg,a\n1,0.jpg,b")).captions) == ["7.jpg", "0.jpg"]
+
+
+def test_the_keys_of_records_that_name_their_images_are_not_taken_for_them(write):
+    rows = {"0": {"image_id": 1, "caption": "one"}, "1": {"image_id": 0, "caption": "zero"}}
+    assert read_outputs(write("a.json", rows)).captions == {"1": "one", "0": "zero"}
+    named = read_references(write("b.json", {"a.jpg": {"image_id": 1, "caption": "one"}}))
+    assert named.file_names == {"1": "a.jpg"}
+
+
+def test_ids_that_share_a_file_name_are_reported(write):
+    [note] = read_references(write("a.csv", "image_id,file_name,caption\n0,a.jpg,one\n1,a.jpg,two")).notes
+    assert "share 1 file name (a.jpg)" in note
+
+
+def test_two_coco_images_with_one_id_are_refused_under_their_file_names_too(write):
+    images = [{"id": 42, "file_name": "a.jpg"}, {"id": 42, "file_name": "b.jpg"}]
+    with pytest.raises(UserError, match=r"image 2: a\.jpg and b\.jpg both have the id 42"):
+        read_references(write("a.json", {"images": images, "annotations": RECORDS[:1]}), {"image": "file_name"})
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["1.jpg\ttrain\n2.jpg\tTest", {"1.jpg": "train", "2.jpg": "test"}, {"train": ["1.jpg"], "test": ["2.jpg"]}],
+)
+def test_splits_are_not_taken_for_references(write, content):
+    read = read_dataset_file(write("splits.txt", content))
+    assert {key: image.split for key, image in read.images.items()} == {"1.jpg": "train", "2.jpg": "test"}
+    assert read.only_ids and not read.captions
+
+
+def test_a_captions_number_is_no_part_of_any_file_name(write):
+    assert read_references(write("a.csv", "image,caption\n1.PNG#0,a\n1.PNG#1,b")).captions == {"1.PNG": ["a", "b"]}
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
+@given(
+    st.lists(st.text("'\", []a", min_size=1).map(lambda text: f"a{text}z"), min_size=1), st.sampled_from([", ", " "])
+)
+def test_a_printed_list_is_read_back(write, texts, separator):
+    file = io.StringIO()
+    csv.writer(file).writerows([("image", "captions"), (1, f"[{separator.join(map(repr, texts))}]")])
+    assert read_references(write("any.csv", file.getvalue())).captions == {"1": texts}
 
 
 def test_empty_outputs_are_kept_and_empty_references_are_reported(write):
