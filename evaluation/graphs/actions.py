@@ -12,6 +12,7 @@ from evaluation.graphs.lookup import check_split
 from evaluation.graphs.models import STORED_FLOAT, GraphSet, ImageGraph
 from evaluation.inference import ranking
 from webapp.accounts.models import User
+from webapp.datasets.formats.values import some
 from webapp.datasets.models import Dataset, Reference, System
 from webapp.errors import UserError
 from webapp.jobs.actions import start_job
@@ -60,6 +61,11 @@ def _plan(
 ) -> tuple[str, dict[str, Any]]:
     check_split(dataset, split)
     ids = None if image_ids is None else sorted(set(image_ids))
+    if ids and (unknown := sorted(set(ids) - set(dataset.images.filter(pk__in=ids).values_list("pk", flat=True)))):
+        raise UserError(
+            f"{dataset} has no image with the id {some(map(str, unknown))}. "
+            "Give each image's `id` from /api/images/, not the `key` that your files use."
+        )
     scope = f", {split} split" if split else ""
     if ids is not None:
         scope += f", {len(ids):,} image{'s' * (len(ids) != 1)}"

@@ -1,10 +1,10 @@
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import HttpRequest
 
 from evaluation.graphs import actions, lookup
 from evaluation.graphs.demo import load_demo_graphs
-from evaluation.graphs.panel import render_panel
 from evaluation.inference.ranking import LIKELY_CONFLICT
 from webapp.datasets import extensions
 from webapp.datasets.models import Dataset, Image
@@ -20,12 +20,18 @@ def _view(name: str, label: str, order: list[str], **conditions: Any) -> extensi
     return extensions.GalleryView(name, label, apply)
 
 
+def _render_panel(request: HttpRequest, image: Image) -> str:
+    from evaluation.graphs.panel import render_panel  # Celery and Pillow would slow every command's start.
+
+    return render_panel(request, image)
+
+
 extensions.gallery_views += [
     _view("deepest", "Deepest chains", ["-graphs__depth", "-graphs__edges"], graphs__depth__gt=0),
     _view("no-edges", "No edges", [], graphs__depth=0, graphs__edges=0),  # Both, for the index.
     _view("contradictions", "Likely contradictions", ["-graphs__conflict"], graphs__conflict__gt=LIKELY_CONFLICT),
 ]
 extensions.tabs.append(extensions.Tab("Graphs", "graphs:dataset", order=30))
-extensions.panels.append(extensions.Panel(render_panel, order=10))
+extensions.panels.append(extensions.Panel(_render_panel, order=10))
 extensions.references_changed.connect(actions.mark_stale)
 steps.append(load_demo_graphs)

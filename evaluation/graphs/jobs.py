@@ -15,7 +15,6 @@ from django.utils import timezone
 from evaluation.graphs import actions, lookup
 from evaluation.graphs.models import GraphSet, ImageGraph, OutputPair, SystemPair
 from evaluation.graphs.summary import summarise
-from evaluation.graphs.tasks import warm_up
 from evaluation.inference import DEFAULT_MODEL
 from evaluation.inference.build import IMAGES_AT_ONCE, MAX_CAPTIONS
 from webapp.datasets.database import analyze
@@ -35,6 +34,8 @@ SECONDS_A_PIECE = 20  # about the most work that cancelling loses
 
 @job_kind(actions.GRAPHS, queue="gpu")
 def score_references(run: Run) -> Message:
+    from evaluation.graphs.tasks import warm_up  # Celery would slow every command's start.
+
     dataset, model = _prepare(run)
     with run.transaction():
         graph_set = actions.choose_set(dataset, model.name, model.revision)

@@ -35,7 +35,15 @@ def build_graphs(
     threshold: float = THRESHOLD,
 ) -> list[Graph]:
     check_settings(kind, damping, threshold)
-    groups = [_check_captions(captions) for captions in images]
+    if isinstance(images, Mapping):
+        raise UserError("Give a list with each image's captions, such as the mapping's values().")
+    images = list(images)
+    groups = []
+    for number, captions in enumerate(images, 1):
+        try:
+            groups.append(_check_captions(captions))
+        except UserError as error:
+            raise UserError(f"Image {number}: {error}" if len(images) > 1 else str(error)) from None
     if kind == "jaccard":
         return [Graph.from_overlap(captions, damping=damping) for captions in groups]
     scorer = keep_model(str(model or DEFAULT_MODEL))
@@ -53,11 +61,13 @@ def build_graphs(
 
 
 def _check_captions(captions: Sequence[str]) -> list[str]:
-    if isinstance(captions, str | Mapping):
+    # A set has no order for the scores to follow.
+    if isinstance(captions, str | Mapping | set) or not isinstance(captions, Iterable):
         raise UserError(f"A graph is made from a list of captions, not from a {type(captions).__name__}.")
+    captions = list(captions)
     if not 1 <= len(captions) <= MAX_CAPTIONS:
         raise UserError(f"A graph needs between 1 and {MAX_CAPTIONS} captions, not {len(captions)}.")
     for number, caption in enumerate(captions, 1):
         if not isinstance(caption, str) or not caption.strip():
             raise UserError(f"Caption {number} is empty or is not text.")
-    return list(captions)
+    return captions

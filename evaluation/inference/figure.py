@@ -1,11 +1,9 @@
 """Draw a graph, its matrix and its scores. `data-captions` lists the positions that an element is about."""
 
 import base64
-import io
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from PIL import Image, ImageOps
 
 from evaluation.inference import layout
 from evaluation.inference.graph import Graph
@@ -25,6 +23,8 @@ from evaluation.inference.svg import (
     start,
     to_text,
 )
+from webapp.datasets.formats.pictures import normalise_picture
+from webapp.datasets.formats.values import BadValue
 from webapp.errors import UserError
 
 # Even the darkest cell keeps a contrast of 4.5 with the number in it.
@@ -210,17 +210,15 @@ def draw_scores(graph: Graph) -> Element:
 
 def _draw_photograph(photograph: bytes, width: float, height: float) -> Element:
     try:
-        picture = ImageOps.exif_transpose(Image.open(io.BytesIO(photograph))).convert("RGB")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise UserError("The photograph is not an image that can be read.") from error
-    picture.thumbnail((1200, 1200))
-    picture.save(encoded := io.BytesIO(), "JPEG", quality=92)
+        picture = normalise_picture(photograph)
+    except BadValue as error:
+        raise UserError(f"The photograph is {error}.") from None
     scale = min(width / picture.width, max(height, 170) / picture.height)
     svg = start("The photograph", max(80, picture.width * scale + 3), picture.height * scale)
     image = add(svg, "image", x=3, width=picture.width * scale, height=picture.height * scale)
     # Older editors read only the xlink form.
     image.set("xmlns:xlink", "http://www.w3.org/1999/xlink")
-    image.set("xlink:href", "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode())
+    image.set("xlink:href", "data:image/jpeg;base64," + base64.b64encode(picture.jpeg).decode())
     return svg
 
 

@@ -105,3 +105,12 @@ def test_the_tab_starts_a_job(web):
     web.post(reverse("graphs:dataset", args=[dataset.pk]), {"split": "test", "model": " lab/nli "})
 
     assert Job.objects.get().settings == {"dataset": dataset.pk, "split": "test", "images": None, "model": "lab/nli"}
+
+
+def test_a_job_for_another_datasets_images_is_refused(api, image):
+    address = f"/api/datasets/{make_dataset('other').pk}/graphs/"
+
+    answer = api.post(address, {"images": [image.pk]}, content_type="application/json")
+
+    assert answer.status_code == 400 and f"no image with the id {image.pk}" in answer.text
+    assert not Job.objects.exists()

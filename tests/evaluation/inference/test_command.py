@@ -28,11 +28,25 @@ def test_the_table_and_the_files(capsys, tmp_path):
         ([], "between 1 and"),
         (["a", " "], "Caption 2"),
         ({"1": ["a"]}, "list of captions"),
+        ({"a", "b"}, "list of captions"),
+        (None, "list of captions"),
     ],
 )
 def test_what_is_not_a_list_of_captions_is_refused(captions, message):
     with pytest.raises(UserError, match=message):
         captionlab.graph(captions)
+
+
+@pytest.mark.parametrize(("images", "message"), [({42: ["a"]}, "values"), ([["a"], ["b", ""]], "Image 2: Caption 2")])
+def test_among_many_images_the_faulty_one_is_named(images, message):
+    with pytest.raises(UserError, match=message):
+        captionlab.graphs(images)
+
+
+def test_captions_may_come_from_a_generator():
+    graph = captionlab.graph(iter(["a dog runs", "a dog sleeps", "two cats"]), kind="jaccard")
+
+    assert graph.scores == pytest.approx([0.4878, 0.4878, 0.0244], abs=1e-4)
 
 
 @pytest.mark.slow

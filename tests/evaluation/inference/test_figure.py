@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 from itertools import combinations
@@ -76,6 +77,15 @@ def test_the_figure_carries_its_photograph():
 
     assert image.get("{http://www.w3.org/1999/xlink}href").startswith("data:image/jpeg;base64,")
     assert float(image.get("width")) / float(image.get("height")) == pytest.approx(4 / 3, abs=0.01)
+
+
+def test_a_transparent_photograph_lies_on_white():
+    Image.new("RGBA", (40, 30)).save(photograph := io.BytesIO(), "PNG")
+
+    image = ElementTree.fromstring(random_graph(0, 3).to_svg(photograph.getvalue())).find(".//{*}image")
+
+    jpeg = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").partition(",")[2])
+    assert Image.open(io.BytesIO(jpeg)).getpixel((0, 0)) == (255, 255, 255)
 
 
 def test_an_unscored_pair_is_declared_everywhere():
