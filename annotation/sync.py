@@ -8,7 +8,7 @@ from django.utils import timezone
 from annotation import tickets
 from annotation.answers import save_answer
 from annotation.assignment import items_left, others_hold_items_for
-from annotation.handout import hand_out, has_met_quota, present
+from annotation.handout import HELD_AT_ONCE, hand_out, has_met_quota, present
 from annotation.kinds import kind_of
 from annotation.models import Rater, Study
 from annotation.probes import save_probe
@@ -25,7 +25,7 @@ def sync(rater: Rater, message: dict[str, Any]) -> dict[str, Any]:
     screens = hand_out(rater) if study.state == Study.State.OPEN and not rater.excluded else []
     state = study.state if screens else _why_idle(rater)
     reply = {"done": rater.screens, "items": [present(rater, screen) for screen in screens], "state": state}
-    if screens and message.get("count"):
+    if screens and (message.get("count") or len(screens) < HELD_AT_ONCE):
         reply["left"] = len(screens) + _screens_left(rater, held=sum(map(len, screens)))
     # A paid worker cannot be kept waiting for items that may never come.
     if state in ("finished", "waiting", "more", "closed") and rater.answered:

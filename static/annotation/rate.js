@@ -33,7 +33,7 @@ function onReply(reply) {
   queue.forEach(preload);
   ({ state, completion } = reply);
   if (!answered.size) done = reply.done;
-  left = Math.max(reply.items.length < 2 ? 0 : (reply.left ?? left), queue.length);
+  left = Math.max(reply.items.length ? (reply.left ?? left) : 0, queue.length);
   render();
 }
 

@@ -4,7 +4,9 @@ import csv
 import io
 import json
 import random
+import re
 import tarfile
+import zipfile
 from collections import Counter
 
 import pytest
@@ -12,6 +14,7 @@ import requests
 from playwright.sync_api import expect
 
 from annotation.design import house_style
+from tests.annotation.latex import compiled_rows
 from tests.annotation.studies import download, make_study, rows
 from tests.browser.rating import join, rate_all
 
@@ -118,3 +121,42 @@ def test_three_raters_go_through_both_stages_of_a_pair_study(open_page, research
     page = open_page(researcher)
     page.goto(study.get_absolute_url())
     expect(page.locator("tr", has_text="One caption says more").first).to_contain_text("3 of 6")
+
+
+def test_paper_two_with_a_careless_rater_to_the_compiled_table(open_page, researcher):
+    study = make_study(images=8, systems=3, raters=4, preset="paper2", settings={"check_every": 5})
+    chance = random.Random(0)
+
+    def careful(texts):
+        if asked := re.search(r"answer (\d)", texts[0]):
+            return asked[1] * 4
+        level = {"dog": 2, "cat": 2, "cow": 4}[texts[0].split()[1]]
+        return [level + chance.choice([-1, 0, 0, 0, 1]) for _ in range(4)]
+
+    rate_all(join(open_page(), study), lambda texts: "5555")
+    for _ in range(3):
+        rate_all(join(open_page(), study), careful)
+
+    page = open_page(researcher)
+    page.goto(f"/studies/{study.pk}/raters/")
+    flagged = page.locator("tr", has_text="Straight-lining")
+    expect(flagged).to_have_count(1)
+    expect(flagged).to_contain_text("Low agreement")
+    flagged.get_by_role("link", name="rater-1").click()
+    page.get_by_role("button", name="Exclude").click()
+    assert rate_all(join(open_page(), study), careful) == "finished"
+
+    page.goto(study.get_absolute_url())
+    expect(page.locator("#live")).to_contain_text("96 of 96")
+    shown = [
+        " ".join(row.locator("th, .figure").all_inner_texts())
+        for row in page.locator("table.means").first.locator("tbody tr").all()
+    ]
+    assert re.fullmatch(r"aoa( [34]\.\d\d\*+){4}", shown[2])
+    page.get_by_role("link", name="Report").click()
+    with page.expect_download() as downloaded:
+        page.get_by_role("link", name="Download the report").click()
+    with zipfile.ZipFile(downloaded.value.path()) as report:
+        (table,) = (name for name in report.namelist() if re.fullmatch(r"tables/.*liu.*\.tex", name))
+        assert compiled_rows(report.read(table))[:4] == ["Relevance Fluency Diversity Descriptiveness", *shown]
+        assert "Straight-lining" in report.read("datasheet.md").decode().replace("\\", "")
