@@ -66,7 +66,7 @@ def _add(answer: Answer) -> bool:
     if standing and (standing.values, standing.text, standing.flag) == (answer.values, answer.text, answer.flag):
         return False
 
-    closed = answer.study.state == Study.State.CLOSED
+    closed = answer.study.state == Study.State.CLOSED or bool(standing and standing.accepted)
     if standing and not closed:
         Answer.objects.filter(pk=standing.pk).update(status=Answer.Status.CORRECTED)
     answer.rater.answered += not standing and not closed

@@ -57,12 +57,12 @@ def rank(
     return sorted(candidates, key=lambda c: (c.image == last_image, seen(c) > allowance, draw(seed, c.item)))
 
 
-def is_due(every: int | None, position: int, given: int, seed: object) -> bool:
+def is_due(every: int | None, position: int, last_given_at: int, seed: object) -> bool:
     """Whether a rater is owed an extra item. One falls in each run of `every`, at a place that cannot be foreseen."""
     if not every:
         return False
-    runs, place = divmod(position, every)
-    return given < runs + (place > draw(seed, runs) % every)
+    runs = (position // every - 1, position // every)
+    return any(last_given_at < run * every + 1 + draw(seed, run) % every <= position for run in runs)
 
 
 def least_alike(captions: Sequence[str], others: Sequence[str]) -> str:

@@ -42,11 +42,20 @@ def raters_response(study: Study, file_format: str) -> StreamingHttpResponse:
 
 def payments_response(study: Study, file_format: str) -> StreamingHttpResponse:
     """It leaves out the pseudonyms, so that whoever pays cannot tie a worker to their ratings."""
-    columns = ["worker_id", "approve", "finished", "standing", "answers", "minutes", "instructed_checks_failed"]
+    columns = [
+        "worker_id",
+        "approve",
+        "finished",
+        "standing",
+        "answers",
+        "flags",
+        "minutes",
+        "instructed_checks_failed",
+    ]
     rows = sorted(
         (
             *(r.rater.worker_id, "yes" if r.deserves_payment else "review", "yes" if r.rater.finished_at else "no"),
-            *(r.rater.standing, r.rater.answered, round(r.minutes, 1), r.instructed.failed),
+            *(r.rater.standing, r.rater.answered, r.flags, round(r.minutes, 1), r.instructed.failed),
         )
         for r in records(study)
         if r.rater.worker_id

@@ -49,7 +49,7 @@ def hand_out(rater: Rater) -> list[list[Part]]:
     # In the order of their tickets, which is random and says nothing of what was added when.
     for screen in screens:
         screen.sort(key=lambda part: tickets.issue(rater, "item", part.number))
-    return sorted(screens, key=lambda screen: tickets.issue(rater, "item", screen[0].number))
+    return sorted(screens, key=lambda screen: (screen[0].stage, tickets.issue(rater, "item", screen[0].number)))
 
 
 def has_met_quota(rater: Rater, items: int) -> bool:

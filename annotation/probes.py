@@ -20,7 +20,7 @@ def give_examples(rater: Rater) -> None:
 def unanswered(rater: Rater) -> list[Probe]:
     """Those that the rater has been given. When the last of their training is answered, it is marked."""
     training = rater.standing == Rater.Standing.TRAINING
-    if not (training or "checks" in rater.tally or "repeats" in rater.tally):
+    if not (training or "checks" in rater.tally or "repeated at" in rater.tally):
         return []
     waiting = list(rater.probes.filter(values=None))
     if training and not waiting:
@@ -37,7 +37,9 @@ def save_probe(rater: Rater, probe_id: int, submission: Submission) -> bool:
     first = probe.values is None
     if first or rater.standing == Rater.Standing.TRAINING or probe.purpose != Purpose.QUALIFICATION:
         right = all(value in accepted for value, accepted in zip(submission.values, probe.accepted, strict=False))
-        probe.values, probe.passed = submission.values, None if submission.flag else right
+        # Flagging another image's caption is fair. Flagging an instruction is a way around it.
+        flagged = False if probe.purpose == Purpose.INSTRUCTED else None
+        probe.values, probe.passed = submission.values, flagged if submission.flag else right
         probe.save(update_fields=["values", "passed"])
     return first
 
@@ -46,7 +48,7 @@ def check_if_due(rater: Rater, position: int, stage: int, image: int | None = No
     """An attention check for a rater who has been given this many items, on this image or one from nearby."""
     study, kind, given = rater.study, kind_of(rater.study), rater.tally.get("checks", 0)
     seed = (study.seed, rater.number, "check")
-    if not is_due(study.check_every, position, given, seed):
+    if not is_due(study.check_every, position, rater.tally.get("checked at", 0), seed):
         return []
     nearby: dict[int, list[str]] = {}
     for other, texts in study.items.filter(block=rater.block).order_by("pk").values_list("image", "texts"):
@@ -62,18 +64,20 @@ def check_if_due(rater: Rater, position: int, stage: int, image: int | None = No
         accepted = [points[: len(points) // 2] if tells else points for tells in telling]
     else:
         asked = points[draw(seed, "value", given) % len(points)]
-        purpose, text = Purpose.INSTRUCTED, f"To show that you are reading, answer {asked} to every question here."
+        where = "on this caption only, and rate the others as usual" if kind.whole_image else "here"
+        purpose, text = Purpose.INSTRUCTED, f"To show that you are reading, answer {asked} to every question {where}."
         accepted = [[asked]] * len(telling)
-    rater.tally["checks"] = given + 1
+    rater.tally |= {"checks": given + 1, "checked at": position}
     texts = [text] * len(screen["labels"])
     return [rater.probes.create(purpose=purpose, image_id=image, stage=stage, texts=texts, accepted=accepted)]
 
 
 def repeat_if_due(rater: Rater, position: int) -> list[Probe]:
     """A screen that the rater answered a while ago. They pass by giving the same choice, or a score within one."""
-    study, kind, given = rater.study, kind_of(rater.study), rater.tally.get("repeats", 0)
+    study, kind = rater.study, kind_of(rater.study)
+    items_a_screen = round(study.item_count / study.image_count) if kind.whole_image else 1
     seed = (study.seed, rater.number, "repeat")
-    if not is_due(study.repeat_every, position, given, seed):
+    if not is_due((study.repeat_every or 0) * items_a_screen, position, rater.tally.get("repeated at", 0), seed):
         return []
     latest = rater.answers.exclude(status__in=Answer.PAST).select_related("item").order_by("-pk")[:REPEAT_WITHIN]
     screens: dict[int, list[Answer]] = {}
@@ -83,8 +87,8 @@ def repeat_if_due(rater: Rater, position: int) -> list[Probe]:
     eligible = [s for s in list(screens.values())[REPEAT_AFTER:] if not s[0].flag and s[0].item_id not in repeated]
     if not eligible:
         return []
-    chosen = eligible[draw(seed, given) % len(eligible)]
-    rater.tally["repeats"] = given + len(chosen)
+    chosen = eligible[draw(seed, "which", position) % len(eligible)]
+    rater.tally["repeated at"] = position
     return [
         rater.probes.create(
             purpose=Purpose.REPEAT,

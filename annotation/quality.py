@@ -12,6 +12,7 @@ from annotation.statistics.raters import FEWEST_SHARED, agreement_with_others, s
 
 Purpose = Probe.Purpose
 FAILED_CHECKS = 2
+FEWEST_OF_MANY_FLAGS = 3
 STRAIGHT_LINING = 0.8
 SLOWEST_SPEEDER = 1 / 3  # of the other raters' median time
 LEAST_AGREEMENT = 1 / 3  # of the other raters' median agreement, where that is itself clear
@@ -42,8 +43,12 @@ class Record:
     concerns: list[str] = field(default_factory=list)
 
     @property
+    def flags_many(self) -> bool:
+        return self.flags >= max(FEWEST_OF_MANY_FLAGS, self.rater.answered / 4)
+
+    @property
     def deserves_payment(self) -> bool:
-        return bool(self.rater.finished_at) and self.instructed.failed < FAILED_CHECKS
+        return bool(self.rater.finished_at) and self.instructed.failed < FAILED_CHECKS and not self.flags_many
 
 
 def records(study: Study) -> list[Record]:
@@ -94,6 +99,7 @@ def _concerns(record: Record, others: list[Record]) -> list[str]:
     usual_agreement = median([r.agreement for r in others if r.agreement is not None] or [0])
     signs = {
         "Failed checks": record.checks.failed >= FAILED_CHECKS and record.checks.failed >= record.checks.total / 4,
+        "Flags many items": record.flags_many,
         "Very fast": record.rater.answered >= FEWEST_SHARED and (record.seconds or 0) < SLOWEST_SPEEDER * usual_time,
         "Straight-lining": (record.same_as_last or 0) >= STRAIGHT_LINING,
         "Low agreement": record.agreement is not None

@@ -1,9 +1,12 @@
 """Inviting, enrolling, excluding and erasing raters."""
 
 import secrets
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
+from django.db.models.functions import Coalesce
+from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from annotation.kinds import kind_of
@@ -17,6 +20,8 @@ from webapp.accounts.models import User
 from webapp.errors import UserError
 from webapp.links import public_link
 
+WALKED_AWAY = timedelta(hours=1)  # after which an unfinished rater's place under the cap is free again
+
 
 def invite(study: Study) -> Invitation:
     return study.invitations.create(secret=secrets.token_hex(12))
@@ -29,6 +34,9 @@ def invitation_links(study: Study) -> dict[int, str]:
 
 def is_full(study: Study) -> bool:
     places_taken = study.raters.filter(excluded=False).exclude(standing=Rater.Standing.UNQUALIFIED)
+    places_taken = places_taken.alias(last=Coalesce("seen_at", "joined_at")).exclude(
+        finished_at=None, last__lt=timezone.now() - WALKED_AWAY
+    )
     return bool(study.most_raters and places_taken.count() >= study.most_raters)
 
 

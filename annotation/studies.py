@@ -87,8 +87,11 @@ def default_split(dataset: Dataset, kind: str) -> str:
 def configure(study: Study, **changes: Any) -> None:
     """Change validated settings among `Study.QUALITY` and `Study.CROWD`."""
     with changing(study):
-        if changes.get("consent", study.consent) != study.consent and study.raters.filter(consented=True).exists():
-            raise UserError("Raters have agreed to the consent text, so it can no longer change.")
+        consent = changes["consent"] = "\n".join(changes.get("consent", study.consent).splitlines())
+        # A researcher's own trial run need not fix the text.
+        bound = study.raters.filter(Q(consented=True) | Q(user__role=User.Role.ANNOTATOR, excluded=False))
+        if consent != study.consent and bound.exists():
+            raise UserError("Raters have joined on the terms that they agreed to, so the consent text cannot change.")
         if not kind_of(study).probed and (changes.get("check_every") or changes.get("repeat_every")):
             raise UserError("This kind of study has no checks or repeats.")
         Study.objects.filter(pk=study.pk).update(**changes)

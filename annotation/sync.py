@@ -28,8 +28,9 @@ def sync(rater: Rater, message: dict[str, Any]) -> dict[str, Any]:
     if screens and (message.get("count") or len(screens) < HELD_AT_ONCE):
         reply["left"] = len(screens) + _screens_left(rater, held=sum(map(len, screens)))
     # A paid worker cannot be kept waiting for items that may never come.
-    if state in ("finished", "waiting", "more", "closed") and rater.answered:
-        rater.finished_at = rater.finished_at or timezone.now()
+    if state in ("finished", "waiting", "more", "closed"):
+        if rater.answered:
+            rater.finished_at = rater.finished_at or timezone.now()
         if study.completion_code or study.return_url:
             reply["completion"] = {"code": study.completion_code, "url": study.return_url}
     return reply

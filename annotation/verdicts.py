@@ -28,7 +28,7 @@ class Ballot:
     @property
     def complete(self) -> bool:
         """Results wait for every rater: counting early majorities would favour the pairs that are easy to agree on."""
-        return len(self.votes) + (self.flags if self.winner else 0) >= self.raters
+        return len(self.votes) + self.flags >= self.raters
 
 
 @dataclass

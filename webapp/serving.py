@@ -6,6 +6,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -55,10 +56,12 @@ def _address(host: str, port: int) -> str:
 
 
 def _checked_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.path.strip("/") or parts.query:
-        raise UserError(f"The public URL must look like https://rate.example.org or http://lab-pc:8000, not {url}.")
-    return f"{parts.scheme}://{parts.netloc}"
+    with suppress(ValueError):  # from a port that is no port
+        parts = urlsplit(url)
+        bare = not parts.path.strip("/") and not parts.query and parts.port != 0
+        if parts.scheme in ("http", "https") and parts.hostname and bare:
+            return f"{parts.scheme}://{parts.netloc}"
+    raise UserError(f"The public URL must look like https://rate.example.org or http://lab-pc:8000, not {url}.")
 
 
 def _check_free(host: str, port: int) -> None:
@@ -72,7 +75,7 @@ def _check_free(host: str, port: int) -> None:
 
 
 def _wait_for_pages(host: str, port: int) -> None:
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 300
     while time.monotonic() < deadline:
         probe = HTTPConnection(host, port, timeout=90)
         try:
@@ -83,4 +86,4 @@ def _wait_for_pages(host: str, port: int) -> None:
             time.sleep(0.05)
         finally:
             probe.close()
-    raise UserError("The web server did not start; its message is above.")
+    raise UserError("The web server did not answer within five minutes.")

@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from annotation.kinds.base import Screen
 from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
-from annotation.models import Answer, Contender, Item, Slot, Study
+from annotation.models import Answer, Contender, Item, Study
 from annotation.results.pairs import pair_results
 from annotation.slots import add_slots, settle
 from annotation.sql import query
@@ -94,7 +94,12 @@ class Pairs(TwoCaptions):
             _open_second_stage(study, item, chosen)
 
     def may_add_items(self, study: Study) -> bool:
-        return Slot.objects.filter(study=study, answer=None, block__lt=SECOND_STAGE_BLOCKS).exists()
+        """Whether a first-stage pair has yet to hear from all its raters. One who flagged it has been heard."""
+        sql = """SELECT 1 FROM annotation_slot s WHERE study_id = %(study)s AND answer_id IS NULL AND block < %(later)s
+            AND %(raters)s > (
+                SELECT count(*) FROM annotation_answer WHERE item_id = s.item_id AND status IN ('counted', 'flagged')
+            ) LIMIT 1"""
+        return bool(query(sql, study=study.pk, later=SECOND_STAGE_BLOCKS, raters=study.raters_per_item))
 
     def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
         for row in pair_rows(answers):

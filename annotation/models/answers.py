@@ -18,7 +18,7 @@ class Answer(models.Model):
         EXCLUDED = "excluded"  # its rater is
         WITHDRAWN = "withdrawn"  # its second-stage item lost the majority that opened it
         REJECTED = "rejected"  # a written caption that a researcher turned down
-        CLOSED = "closed"  # it arrived after the study closed
+        CLOSED = "closed"  # it arrived after the study closed, or after the caption that it corrects was accepted
 
     PAST = [Status.CORRECTED, Status.CLOSED]  # statuses that never change again
 

@@ -27,14 +27,17 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
     worker_id = request.GET.get(study.id_parameter, "") if study.id_parameter else ""
     worker_id = worker_id if re.match(WORKER_ID, worker_id) else ""  # a placeholder that was never filled in
     if known := user and study.raters.filter(user=user).first():
-        if not worker_id or known.worker_id in ("", worker_id):
+        if worker_id and known.worker_id in ("", worker_id):
             return redirect("rating:page", study.pk)
-        user = None  # another worker at the same computer
+        if not worker_id and "new" not in request.GET:
+            return render(request, "annotation/welcome_back.html", {"rater": known, "may_join": not invitation.revoked})
+        user = None  # somebody else at the same computer
     if invitation.revoked:
         return _dead_link(request, "This invitation is not valid")
 
+    full = is_full(study) or not study.slots.filter(answer=None).exists()
     form = JoinForm(request.POST if request.method == "POST" else None, study, worker_id, is_new=not user)
-    if study.state == Study.State.OPEN and form.is_valid():
+    if study.state == Study.State.OPEN and not full and form.is_valid():
         try:
             rater = enrol(study, user, **form.cleaned_data)
         except UserError as error:
@@ -44,7 +47,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
                 login(request, rater.user)
             return redirect("rating:page", study.pk)
     context = {"study": study, "kind": kind_of(study), "screens": kind_of(study).screens(study)}
-    return render(request, "annotation/join.html", context | {"form": form, "full": is_full(study)})
+    return render(request, "annotation/join.html", context | {"form": form, "full": full})
 
 
 @public

@@ -19,7 +19,7 @@ def rate(study_id: int, answers: int) -> None:
     query(
         """WITH chosen AS (
             SELECT id, item_id, (%(raters)s::bigint[])[row_number() OVER (PARTITION BY item_id)] AS rater_id
-            FROM (SELECT * FROM annotation_slot WHERE study_id = %(study)s AND rater_id IS NULL ORDER BY id LIMIT %(n)s) s
+            FROM annotation_slot WHERE study_id = %(study)s AND rater_id IS NULL ORDER BY id LIMIT %(n)s
         ), new AS (
             INSERT INTO annotation_answer (study_id, item_id, rater_id, key, "values", points, text, flag, flipped,
                 status, milliseconds, created_at)

@@ -46,8 +46,8 @@ function render() {
   const item = correcting ? previous.item : queue[0];
   if (item !== shown) {
     if (screen()) screen().form.hidden = item?.stage !== shown.stage;
+    countTime();
     shown = item;
-    shownAt = performance.now();
     const answer = correcting ? previous.answer : draft && draft.id === item?.id ? draft.answer : {};
     screen()?.show(item, answer, { correcting, canGoBack: Boolean(previous) });
   }
@@ -61,16 +61,24 @@ function render() {
   $("#bar").value = done / (done + left || 1);
   $("#saving").textContent = unsent().length ? "Saving…" : previous && outbox ? "Saved" : "";
   clearTimeout(poll);
-  if (!item && outbox && !completion && ["open", "waiting", "more", "paused"].includes(state)) {
+  if (!item && outbox && ["open", "waiting", "more", "paused"].includes(state)) {
     poll = setTimeout(() => outbox.flush(), POLL_MS);
   }
 }
 
 function showCompletion() {
+  $("#more").hidden = !["more", "waiting"].includes(state);
   $("#code").hidden = !completion.code;
   $("#code strong").textContent = completion.code;
   $("#return").hidden = !completion.url;
   $("#return a").href = completion.url;
+}
+
+// An item's time adds up over all its showings, so a correction includes the first look.
+function countTime() {
+  const now = performance.now();
+  if (shown) shown.milliseconds = (shown.milliseconds ?? 0) + Math.round(now - shownAt);
+  shownAt = now;
 }
 
 function keepDraft() {
@@ -86,7 +94,8 @@ function submit(flag = "") {
   if (!flag && shown.lesson && !screen().teaching) return screen().teach(shown.lesson);
 
   const answer = flag ? {} : screen().answer;
-  outbox?.add({ item: shown.id, ...answer, flag, milliseconds: Math.round(performance.now() - shownAt) });
+  countTime();
+  outbox?.add({ item: shown.id, ...answer, flag, milliseconds: shown.milliseconds });
   if (!correcting) {
     queue.shift();
     done += 1;

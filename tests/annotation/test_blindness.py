@@ -80,7 +80,8 @@ def test_a_revoked_invitation_stops_newcomers_but_not_those_who_joined(web):
     web.post(reverse("studies:revoke", args=[study.pk, pk]))
 
     assert Client().post(link).status_code == 404
-    assert member.get(link).url == reverse("rating:page", args=[study.pk])
+    assert "Continue as Ana" in member.get(link).text
+    assert member.post(f"{link}?new").status_code == 404
     assert [rater.user.name for rater in study.raters.all()] == ["Ana"]
 
 

@@ -1,11 +1,14 @@
+from datetime import timedelta
+
 import pytest
 from django.test import Client
 from django.urls import reverse
+from django.utils import timezone
 
 from annotation.disclosure import facts
 from annotation.raters import enrol, invitation_links, set_excluded
 from annotation.studies import configure
-from tests.annotation.studies import Simulated, at_once, make_study, rows, statuses
+from tests.annotation.studies import Simulated, at_once, lapse, make_study, rows, statuses
 from webapp.accounts.models import User
 from webapp.errors import UserError
 
@@ -61,11 +64,15 @@ def test_payment_depends_on_finishing_and_instructed_checks_but_not_on_exclusion
     set_excluded(Simulated(study, worker_id="reader").finish(reads).rater, True)
     Simulated(study, worker_id="skimmer").finish(lambda item: (1, 2, 3))
     Simulated(study, worker_id="leaver").answer()
+    flagger = Simulated(study, worker_id="flagger")
+    while flagger.items:
+        flagger.flag()
 
     assert {row["worker_id"]: row["approve"] for row in rows(api, study, "payments")} == {
         "reader": "yes",
         "skimmer": "review",
         "leaver": "review",
+        "flagger": "review",
     }
 
 
@@ -77,6 +84,7 @@ def test_nobody_starts_without_consent_and_the_agreed_text_cannot_change(db):
 
     Client().post(link, {"consented": "on"})
     assert facts(study)["raters"]["consented"] == 1
+    configure(study, consent="We keep your ratings.\r\n", quota=5)
     with pytest.raises(UserError, match="agreed"):
         configure(study, consent="We sell them.")
 
@@ -107,3 +115,26 @@ def test_erasing_a_rater_leaves_their_ratings_and_nothing_about_them(web, api):
     assert (rows(api, study, "payments"), study.slots.filter(answer=None).exclude(rater=None).count()) == ([], 0)
     assert client.get("/rate/").url.startswith("/sign-in/")
     assert b"Erased" in web.get(reverse("studies:rater", args=[study.pk, rater.rater.pk])).content
+
+
+def test_a_worker_who_walked_away_frees_their_place_and_one_who_finished_does_not(db):
+    study = make_study(settings={"most_raters": 2})
+    Simulated(study).finish()
+    Simulated(study)
+    study.raters.update(seen_at=timezone.now() - timedelta(hours=2))
+    Simulated(study)
+    with pytest.raises(UserError, match="all the raters"):
+        Simulated(study)
+
+
+def test_a_second_person_at_one_computer_becomes_a_rater_and_nobody_joins_a_finished_study(db):
+    study = make_study(raters=1)
+    (link,), browser = invitation_links(study).values(), Client()
+    browser.post(link, {"name": "Ann"})
+    assert "Continue as Ann" in browser.get(link).text
+    browser.post(f"{link}?new", {"name": "Bob"})
+    assert sorted(rater.user.name for rater in study.raters.all()) == ["Ann", "Bob"]
+
+    lapse(study)
+    Simulated(study).finish()
+    assert "This study is full" in Client().post(link).text

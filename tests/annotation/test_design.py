@@ -33,7 +33,7 @@ def test_the_house_style_keeps_every_letter_and_digit(caption):
 def test_one_extra_item_falls_in_each_run(every, seed):
     given_at = []
     for position in range(1, 10 * every + 1):
-        if is_due(every, position, len(given_at), seed):
+        if is_due(every, position, max(given_at, default=0), seed):
             given_at.append(position)
     assert [(position - 1) // every for position in given_at] == list(range(10))
 

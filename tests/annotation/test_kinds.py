@@ -54,6 +54,7 @@ def test_on_one_screen_a_check_is_one_more_caption_and_a_repeat_is_a_whole_scree
     assert {len(item["texts"]) for item in rater.seen} == {2, 3}
     assert set(Probe.objects.filter(purpose="repeat").values_list("passed", flat=True)) == {True}
     assert statuses(study) == ["counted"] * 40
+    assert all("this caption only" in probe.texts[0] for probe in Probe.objects.filter(purpose="instructed"))
 
 
 def test_a_screen_with_one_bad_score_stores_none_of_it(db):
@@ -74,12 +75,15 @@ def test_accepted_captions_join_the_dataset_and_rejected_ones_reopen(web, api):
     for _ in range(2):  # sending the form twice adds nothing
         web.post(reverse("studies:review", args=[study.pk]), {"shown": [good, bad], bad: "reject", "rest": "accept"})
 
+    writer.answer([], writer.seen[0], text="Too late to change.")
     study.dataset.refresh_from_db()
+    assert statuses(study) == ["counted", "rejected", "closed"]
     assert [reference.text for reference in Reference.objects.all()] == ["A teal square."]
     assert (study.dataset.revision, study.dataset.reference_count) == (1, 1)
     assert {(row["caption"], row["review"]) for row in rows(api, study, all="true")} == {
         ("A teal square.", "accepted"),
         ("asdf", "rejected"),
+        ("Too late to change.", ""),
     }
     assert (len(Simulated(study).items), writer.sync()["items"]) == (1, [])
 

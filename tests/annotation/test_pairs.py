@@ -165,3 +165,14 @@ def test_two_systems_identical_captions_are_not_asked_but_are_counted(db):
 
     results = kind_of(study).results(study)
     assert (results["differ"]["share"], results["says_more"]) == (0.75, {"plain": 0, "rich": 3})
+
+
+def test_a_flagged_pair_counts_whether_or_not_the_others_agree(db):
+    study = pair_study(images=2)
+    flagger, steady = Simulated(study), Simulated(study).finish(longer)
+    while flagger.items:
+        flagger.flag()
+    Simulated(study).finish(lambda item: longer(item) if item["stage"] == 2 or SHORT in item["texts"] else [3])
+
+    assert steady.finish(longer).reply["state"] != "more"
+    assert kind_of(study).results(study)["differ"]["share"] == 0.5

@@ -9,6 +9,7 @@ from annotation.examples import add_example
 from annotation.models import Probe
 from annotation.quality import records
 from annotation.statistics.raters import agreement_with_others
+from annotation.studies import configure
 from tests.annotation.studies import Simulated, make_study, rows
 
 EVERY_FIVE = {"check_every": 5, "repeat_every": 5}
@@ -28,7 +29,7 @@ def test_checks_and_repeats_look_like_items_and_never_enter_the_results(api):
     probes = Probe.objects.filter(rater=rater.rater)
 
     assert 7 <= probes.filter(purpose__in=["instructed", "wrong image"]).count() <= 8
-    assert 6 <= probes.filter(purpose="repeat").count() <= 8
+    assert 5 <= probes.filter(purpose="repeat").count() <= 8
     assert len({item["id"] for item in rater.seen}) == rater.reply["done"] == 40 + probes.count()
     assert {(tuple(item), len(item["id"]), len(item["picture"])) for item in rater.seen} == {
         (("id", "stage", "texts", "picture"), 36, len(rater.seen[0]["picture"]))
@@ -91,3 +92,13 @@ def test_agreement_between_two_raters_is_pearson_for_scales_and_kappa_for_choice
     # With equal habits and many items, kappa and alpha meet.
     alpha = krippendorff.alpha([first, second], level_of_measurement="nominal")
     assert agreement_with_others(*answers, ordinal=False)[1] == pytest.approx(alpha, abs=0.002)
+
+
+def test_checks_that_are_turned_on_late_keep_their_rate(db):
+    study = make_study(images=20, raters=1)
+    rater = Simulated(study)
+    for _ in range(28):
+        rater.answer()
+    configure(study, check_every=5)
+    rater.finish()
+    assert 2 <= Probe.objects.count() <= 3

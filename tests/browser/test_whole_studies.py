@@ -124,7 +124,7 @@ def test_three_raters_go_through_both_stages_of_a_pair_study(open_page, research
 
 
 def test_paper_two_with_a_careless_rater_to_the_compiled_table(open_page, researcher):
-    study = make_study(images=8, systems=3, raters=4, preset="paper2", settings={"check_every": 5})
+    study = make_study(images=10, systems=3, raters=4, preset="paper2", settings={"check_every": 5})
     chance = random.Random(0)
 
     def careful(texts):
@@ -147,7 +147,7 @@ def test_paper_two_with_a_careless_rater_to_the_compiled_table(open_page, resear
     assert rate_all(join(open_page(), study), careful) == "finished"
 
     page.goto(study.get_absolute_url())
-    expect(page.locator("#live")).to_contain_text("96 of 96")
+    expect(page.locator("#live")).to_contain_text("120 of 120")
     shown = [
         " ".join(row.locator("th, .figure").all_inner_texts())
         for row in page.locator("table.means").first.locator("tbody tr").all()

@@ -9,7 +9,7 @@ import pytest
 import requests
 from django.db import connection
 
-from tests.system.labs import ROOT, eventually
+from tests.system.labs import ROOT, eventually, free_port
 from webapp.services import home
 from webapp.services.servers import Valkey
 
@@ -81,6 +81,7 @@ def test_serve_uses_the_labs_own_servers_and_its_public_address(lab, transaction
     assert not (lab.home / "postgres").exists()
     assert not Path(lab.environment["CAPTIONLAB_CACHE"]).exists()
 
+    assert "must look like" in lab.run("serve", "--port", str(free_port()), "--public-url", "http://x:80000").stderr
     second = lab.run("serve", "--port", str(lab.port))
     assert (second.returncode, "already in use" in second.stderr, "Traceback" in second.stderr) == (1, True, False)
     lab.server.kill()

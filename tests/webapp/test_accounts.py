@@ -69,15 +69,18 @@ def test_one_address_cannot_try_every_username(db):
 def test_an_admin_adds_a_person_and_resets_their_password(admin):
     link = admin.post("/people/new/", {"username": "noor", "role": "researcher"}).context["link"]
     noor = Client()
-    noor.get(link)
+    Client().get(link)  # a chat program's preview
+    noor.post(link)
     choose_password(noor)
+    create_token(User.objects.get(username="noor"), "laptop")
     assert noor.get("/jobs/").status_code == 200
 
     link = admin.post(reverse("accounts:reset-password", args=[User.objects.get(username="noor").pk])).context["link"]
 
     assert noor.get("/jobs/").status_code == 302
     assert sign_in("noor", PASSWORD).status_code == 200
-    noor.get(link)
+    assert not ApiToken.objects.exists()
+    noor.post(link)
     assert choose_password(noor).status_code == 302
 
 

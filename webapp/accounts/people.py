@@ -51,12 +51,13 @@ def edit_person(request: HttpRequest, user_id: int) -> HttpResponse:
 @never_cache
 @require_POST
 def reset_password(request: HttpRequest, user_id: int) -> HttpResponse:
-    """End the person's password, sessions and earlier links, and show a link with which they choose a new one."""
+    """End the person's password, sessions, tokens and earlier links, and show a link for choosing a new one."""
     person = get_object_or_404(User.objects.exclude(pk=request.user.pk), pk=user_id)
     person.set_unusable_password()
     person.save(update_fields=["password"])
+    person.tokens.all().delete()
     return _show_link(request, person)
 
 
 def _show_link(request: HttpRequest, person: User) -> HttpResponse:
-    return render(request, "accounts/link.html", {"person": person, "link": sign_in_link(person)})
+    return render(request, "accounts/link.html", {"person": person, "link": f"{sign_in_link(person)}?ask"})

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_POST
 
 from webapp.accounts.access import current_user, public, signed_in
 from webapp.accounts.actions import create_token, one_time_secrets
@@ -19,11 +19,13 @@ CAME_BY_LINK = "came_by_link"
 
 
 @public
-@require_GET
 def enter(request: HttpRequest, user_id: int, secret: str) -> HttpResponse:
     """Sign in by a one-time link, which is also how a forgotten password is reset."""
     user = User.objects.filter(pk=user_id, is_active=True).first()
     if user and one_time_secrets.check_token(user, secret):
+        # A link that is sent to somebody asks first, or their chat program's preview would use it up.
+        if "ask" in request.GET and request.method != "POST":
+            return render(request, "accounts/enter.html", {"person": user})
         login(request, user)
         forget_attempts(user)
         request.session[CAME_BY_LINK] = True
