@@ -73,7 +73,7 @@ def _ranked(results: Document, criterion: str) -> dict[str, Document]:
 
 
 def draw_intervals(results: Document, criterion: str) -> SafeString:
-    """Each system's mean, or Bradley-Terry strength, with its interval. A ring marks the adjusted mean."""
+    """Each system's mean, or Bradley-Terry strength, with its interval. A ring marks an adjusted mean that differs."""
     key, title = ("strength", "Bradley–Terry strength") if is_choices(results) else ("mean", "Mean")
     cells, digits = _ranked(results, criterion), digits_for(results, criterion)
     root, left, centres, bottom = _rows(f"{title} of each system on {criterion}, with 95% intervals", list(cells))
@@ -93,8 +93,9 @@ def draw_intervals(results: Document, criterion: str) -> SafeString:
         if interval:
             _line(group, f"M{axis.place(cell['low'])} {y}H{axis.place(cell['high'])}", "first", 2)
         svg.add(group, "circle", cx=axis.place(cell[key]), cy=y, r=4, class_="first", fill=TONES["first"])
-        if cell.get("adjusted") is not None and is_adjusted(results):
-            rings = _ring(group, axis.place(cell["adjusted"]), y)
+        if cell.get("adjusted") is not None and abs(axis.place(cell["adjusted"]) - axis.place(cell[key])) > 4:
+            _ring(group, axis.place(cell["adjusted"]), y)
+            rings = True
     y, legend = bottom + 34, f"{title} and 95% interval"
     svg.add(root, "circle", cx=left + 5, cy=y, r=4, class_="first", fill=TONES["first"])
     _text(root, legend, left + 15, y)
@@ -105,15 +106,8 @@ def draw_intervals(results: Document, criterion: str) -> SafeString:
     return _finish(root)
 
 
-def is_adjusted(results: Document) -> bool:
-    """Whether allowing for raters and images moves any mean enough to show."""
-    cells = [cell for system in results["systems"] for cell in system["criteria"].values()]
-    return any(cell.get("adjusted") is not None and abs(cell["adjusted"] - cell["mean"]) > 0.005 for cell in cells)
-
-
-def _ring(parent: Element, x: float, y: float) -> bool:
-    svg.add(parent, "circle", cx=x, cy=y, r=6, class_="line-second", stroke=TONES["second"], fill="none")
-    return True
+def _ring(parent: Element, x: float, y: float) -> None:
+    svg.add(parent, "circle", cx=x, cy=y, r=4.5, class_="line-second", stroke=TONES["second"], fill="none")
 
 
 def draw_bars(results: Document, criterion: str) -> SafeString:

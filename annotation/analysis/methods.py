@@ -2,7 +2,6 @@
 
 from annotation.analysis.imported import IMPORTED, origin_of
 from annotation.analysis.loading import SCALES, criteria_of
-from annotation.analysis.results import system_names
 from annotation.disclosure import facts
 from annotation.kinds import kind_of
 from annotation.models import Study
@@ -52,7 +51,7 @@ def _describe_study(study: Study, results: Document) -> Sheet:
     happened, counts, kind = facts(study), results["counts"], kind_of(study)
     split = f"the {study.split} split of " if study.split else ""
     rated = f", of which {counts['images']:,} were rated" * (counts["images"] < study.image_count)
-    names = system_names(study)
+    names = [c.name if c.system_id else f"{c.name} (one reference an image)" for c in study.contenders.all()]
     sample = (
         f"We drew {count(study.image_count, 'image')} at random (seed {study.seed}) from {split}{study.dataset}"
         f"{rated}, and took {f'the captions of {listed(names)}' if names else 'every pair of their references'}."
@@ -149,8 +148,8 @@ def _describe_exclusions(happened: Document, results: Document) -> str:
         f"{count(happened['answers'].get('excluded', 0), 'judgement')}, and offered their items to others."
     )
     if (other := results.get("with_excluded")) and other["comparisons"]:
-        changed = len(other["changed"]) or "none"
-        text += f" Counting them too changes the outcome of {changed} of {count(len(other['comparisons']), 'test')}."
+        changed = count(len(other["changed"]), "test") if other["changed"] else "no test"
+        text += f" Counting those judgements too would change the outcome of {changed}."
     return text
 
 

@@ -52,7 +52,7 @@ def stored_scores(study: Study) -> tuple[dict[Metric, CaptionScores], list[Metri
 def by_column(current: dict[Metric, CaptionScores], ratings: Ratings) -> dict[str, np.ndarray]:
     """Each column's score for each credit."""
     values = dict(CaptionScores.objects.filter(pk__in=[r.pk for r in current.values()]).values_list("pk", "values"))
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for metric, row in current.items():
         scores = np.frombuffer(values.get(row.pk, b""), STORED_FLOAT).reshape(len(metric.columns), -1)
         # The study may have been extended, or scored again, a moment ago.

@@ -98,9 +98,9 @@ def finish(study: Study, document: Any) -> Document:
 
 
 def set_baselines(study: Study, baseline: str, baselines: list[str]) -> None:
-    check_baselines(system_names(study), baseline, baselines)
+    check_baselines(_system_names(study), baseline, baselines)
     Baselines.objects.update_or_create(study=study, defaults={"baseline": baseline, "baselines": baselines})
 
 
-def system_names(study: Study) -> list[str]:
+def _system_names(study: Study) -> list[str]:
     return origin_of(study).systems if study.kind == IMPORTED else [c.name for c in study.contenders.all()]

@@ -1,5 +1,6 @@
 """A study's tables for a paper, as LaTeX and Markdown."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -49,6 +50,10 @@ def _scope(results: Document) -> str:
     return f"Human evaluation on {counts['images']:,} images{raters}."
 
 
+def _nuisance(results: Document) -> str:
+    return "raters and images" if results["counts"]["raters"] else "images"
+
+
 def _with_interval(value: float | None, low: float | None, high: float | None, digits: int = 2) -> Entry:
     interval = span(low, high, digits)
     return Entry(number(value, digits) + (interval and f" ({interval})"))
@@ -59,7 +64,7 @@ def shi2021(results: Document) -> Sheet:
     headings, rows = _grid(results, lambda _, name, cell: Entry(number(cell["mean"], digits_for(results, name))))
     groups: list[list[list[Entry]]] = []
     for row in rows:
-        if groups and row[0].text.startswith(groups[-1][0][0].text):
+        if groups and re.match(rf"{re.escape(groups[-1][0][0].text)}\W", row[0].text):
             groups[-1].append(row)
         else:
             groups.append([row])
@@ -73,7 +78,7 @@ def liu2019(results: Document) -> Sheet:
         return Entry(number(cell["mean"], digits_for(results, criterion)), cell["mark"], system in best[criterion])
 
     headings, rows = _grid(results, entry)
-    bold = " Bold is the highest after allowing for raters' leniency." * any(best.values())
+    bold = f" Bold is the highest after allowing for {_nuisance(results)}." * any(best.values())
     return Sheet(headings, [rows], f"{_scope(results)} Mean ratings.{bold} {explain_marks(results)}".strip())
 
 
@@ -87,7 +92,7 @@ def means(results: Document) -> Sheet:
             adjusted = _with_interval(cell["adjusted"], cell["adjusted_low"], cell["adjusted_high"], digits)
             rows.append([Entry(_capital(criterion)), Entry(system["name"]), raw, adjusted, Entry(f"{cell['n']:,}")])
         groups.append(rows)
-    caption = f"{_scope(results)} Means with 95% intervals over images, before and after allowing for leniency."
+    caption = f"{_scope(results)} Means with 95% intervals over images, and adjusted for {_nuisance(results)}."
     return Sheet(["Criterion", "System", "Mean", "Adjusted mean", "Ratings"], groups, caption, labels=2)
 
 

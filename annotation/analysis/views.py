@@ -93,7 +93,7 @@ def import_page(request: HttpRequest) -> HttpResponse:
 def plan(request: HttpRequest) -> HttpResponse:
     """The estimate for the set-up form as it stands, which may be half filled in."""
     form = request.POST
-    given: dict[str, Any] = {name: form[name] for name in Design().fields if form.get(name)}
+    given: dict[str, Any] = {name: value for name, value in form.dict().items() if value}
     given |= {"preset": request.GET.get("preset", "paper1")}
     given |= {"systems": len(form.getlist("systems")) + ("with_reference" in form)}
     try:

@@ -5,8 +5,6 @@ unknown a system, however many images and raters there are.
 """
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
 from annotation.statistics.table import indicator, renumber
 from annotation.statistics.uncertainty import Clustered
@@ -14,6 +12,7 @@ from annotation.statistics.uncertainty import Clustered
 RIDGE = 1e-8  # Leniency is known only up to a constant. This picks one.
 NO_INFORMATION = 1e-3  # One rating is worth about 1.
 FEWEST_IMAGES_IN_EFFECT = 4
+LEAST_KEPT = 0.01
 
 
 class AdditiveFit:
@@ -32,8 +31,8 @@ class AdditiveFit:
         strengths, directions = np.linalg.eigh(design @ design.T)
         known = strengths > NO_INFORMATION
         self._unknowable = directions[:, ~known]
-        # Each system's effect is a weighted sum of the ratings.
-        self._weights = (directions[:, known] / strengths[known]) @ directions[:, known].T @ design
+        self._inverse = (directions[:, known] / strengths[known]) @ directions[:, known].T
+        self._weights = self._inverse @ design  # Each system's effect is a weighted sum of the ratings.
         self._effects = self._weights @ adjusted.T  # [systems, criteria]
         residuals = adjusted - self._effects.T @ design
         self._pulls = np.array([[self._by_image @ (w * r) for w in self._weights] for r in residuals])
@@ -45,13 +44,16 @@ class AdditiveFit:
 
     def _project(self, column: np.ndarray) -> np.ndarray:
         """What images and raters leave unexplained."""
+        from scipy.sparse import diags_array
+        from scipy.sparse.linalg import LinearOperator, cg
+
         centred = self._centre(column.astype(float))
         counts = np.bincount(self._rater) + RIDGE
         meetings, transposed = self._meetings, self._meetings.T
         normal = LinearOperator(
             (len(counts), len(counts)), lambda x: counts * x - meetings @ (transposed @ x / self._sizes), dtype=float
         )
-        scaling = sparse.diags_array(1 / np.maximum(self._rater_weight, 0.1))
+        scaling = diags_array(1 / np.maximum(self._rater_weight, 0.1))
         leniency, failed = cg(normal, self._by_rater @ centred, rtol=1e-9, atol=1e-7, M=scaling)
         if failed:
             raise ArithmeticError("The fit of the raters' leniency did not converge.")
@@ -73,7 +75,7 @@ class AdditiveFit:
         if not self._is_known(contrast):
             return None
         weight = self._by_image @ (self._weights[first] - self._weights[second]) ** 2
-        kept = 1 - contrast @ self._absorbed @ contrast / weight.sum()
+        kept = self._kept(contrast)
         images = kept * weight.sum() ** 2 / (weight @ weight)
         if images < FEWEST_IMAGES_IN_EFFECT:
             return None
@@ -85,8 +87,14 @@ class AdditiveFit:
         contrast = np.eye(len(self._share))[system] - self._share
         if not self._is_known(contrast):
             return None
-        means, pulls = self._means + contrast @ self._effects, self._mean_pulls + contrast @ self._pulls
+        means, pulls = self._means + contrast @ self._effects, contrast @ self._pulls
+        pulls = self._mean_pulls + pulls / np.sqrt(self._kept(contrast))
         return [Clustered.from_pulls(*each, images) for each in zip(means, pulls, strict=True)]
+
+    def _kept(self, contrast: np.ndarray) -> float:
+        """The share of a contrast's variance that still shows in the residuals."""
+        whole = contrast @ self._inverse @ contrast
+        return max(float(1 - contrast @ self._absorbed @ contrast / whole), LEAST_KEPT) if whole > 0 else 1
 
     def _is_known(self, contrast: np.ndarray) -> bool:
         return bool(np.abs(contrast @ self._unknowable).max(initial=0) < 1e-4)

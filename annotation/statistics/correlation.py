@@ -6,9 +6,9 @@ slow for a page. So each is computed here together with every observation's pull
 
 from collections.abc import Mapping
 from math import atanh, comb, sqrt, tanh
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from annotation.statistics.table import NO_SYSTEM, Document, Ratings, distinct, renumber
 from annotation.statistics.uncertainty import FEWEST_IMAGES, LEVEL, ROUNDING, Clustered, Estimate
@@ -138,6 +138,6 @@ def _over_systems(found: Pulled | None, variance: float, limit: float) -> Estima
     """`limit` keeps a perfect order of a few systems from claiming certainty."""
     if not found:
         return Estimate()
-    value, reach = found[0], ndtri(1 - LEVEL / 2) * sqrt(variance)
+    value, reach = found[0], NormalDist().inv_cdf(1 - LEVEL / 2) * sqrt(variance)
     centre = atanh(max(-limit, min(limit, value)))
     return Estimate(value, min(value, tanh(centre - reach)), max(value, tanh(centre + reach)))

@@ -55,7 +55,8 @@ def _compare_with_metrics(file: RatingsFile, path: Path, names: Iterable[str]) -
     captions = resolve_caption_ids(file.captions, look_up(cited_images(file.captions)))
     if not (references := look_up(captions.images)):
         raise UserError(f"{path.name} has none of the rated images, such as {captions.images[0]}.")
-    scores, signatures = {}, {}
+    scores: Document = {}
+    signatures = {}
     for scored in score_captions(file.ratings, captions, Corpus(references), metrics):
         file.notes += [note for note in ([scored.error] if scored.error else scored.notes) if note not in file.notes]
         if not scored.error:

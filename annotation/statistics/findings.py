@@ -102,9 +102,10 @@ def explain_marks(results: Document) -> str:
     if len(results["systems"]) < 2:
         return ""
     second = f", ** than {'every other system' if everyone else f'all baselines ({listed(rivals)})'}"
+    leniency = ", allowing for raters' leniency" * bool(results["counts"]["raters"])
     return (
         f"* is significantly higher than {results['baseline']}{second * (len(rivals) > 1 + everyone)} "
-        "(paired by image, allowing for raters' leniency; p ≤ 0.05 after Holm's correction over the whole table)."
+        f"(paired by image{leniency}; p ≤ 0.05 after Holm's correction over the whole table)."
     )
 
 
@@ -157,32 +158,29 @@ def _judge(results: Document, criterion: str) -> Document:
         widest = max(tested, key=lambda test: test["difference"])
         if not round(widest["difference"], 6):
             return finding("unclear", "No clear difference.", "The systems are level.")
-        return finding("unclear", "No clear difference.", f"The widest gap: {describe_difference(widest, digits)}.")
+        why = " Among this many comparisons, that can be chance." * ((widest["low"] or 0) > 0 and len(tested) > 2)
+        return finding("unclear", "No clear difference.", f"Widest gap: {describe_difference(widest, digits)}.{why}")
     beaten = [other for other in others if beats(pairs[best, other])]
     if not beaten:
         widest = max(clear, key=lambda test: test["difference"])
-        return finding(
-            "differ", "Some systems differ.", f"The widest clear gap: {describe_difference(widest, digits)}."
-        )
+        return finding("differ", "Some systems differ.", f"Widest clear gap: {describe_difference(widest, digits)}.")
     narrowest = min((pairs[best, other] for other in beaten), key=lambda test: test["difference"])
     closest = describe_difference(narrowest, digits)
     if beaten == others:
-        rest = others[0] if len(others) == 1 else f"all {len(others)} others"
-        return finding(
-            "leader", f"{best} is ahead of {rest}.", f"{'Its narrowest lead: ' * (len(others) > 1)}{closest}."
-        )
+        rest = listed(others) if len(others) < 3 else f"all {len(others)} others"
+        return finding("leader", f"{best} is ahead of {rest}.", f"{'Narrowest lead: ' * (len(others) > 1)}{closest}.")
     level = [other for other in others if other not in beaten]
     rivals = listed(level, "or") if len(level) < 4 else f"the other {len(level)}"
     verdict = f"{best} is ahead of {listed(beaten) if len(beaten) < 3 else f'{len(beaten)} systems'}"
-    return finding("differ", f"{verdict}, but not clearly of {rivals}.", f"Its narrowest clear lead: {closest}.")
+    return finding("differ", f"{verdict}, but not clearly of {rivals}.", f"Narrowest clear lead: {closest}.")
 
 
 def describe_difference(test: Document, digits: int = 2) -> str:
     if test["untested"]:
         return f"{test['first']} and {test['second']} cannot be compared: {UNTESTED[test['untested']]}"
     if "wins" in test:
-        ends = [end and 100 * end for end in (test["low"], test["high"])]
-        size, interval = f"{number(100 * test['difference'], 0)} percentage points", span(*ends, digits=0)
+        low, high = (end and 100 * end for end in (test["low"], test["high"]))
+        size, interval = f"{number(100 * test['difference'], 0)} percentage points", span(low, high, 0)
         gap = f"{test['first']} won {test['wins']:,} and lost {test['losses']:,} of {test['n']:,} against "
         gap += f"{test['second']}, a margin of {size}"
     else:

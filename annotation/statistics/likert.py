@@ -71,6 +71,8 @@ def _group_by_gaps(scores: np.ndarray) -> list[list[int]]:
 def _bin(values: np.ndarray, points: int | None) -> tuple[list[str], np.ndarray]:
     """The labels of a distribution's bars, and each value's bar."""
     levels = np.arange(1, points + 1) if points else np.unique(values)
+    if len(levels) and np.ptp(levels) < MOST_POINTS and not (levels % 1).any():
+        levels = np.arange(levels[0], levels[-1] + 1)  # with the points that nobody gave
     if len(levels) > MOST_POINTS:
         edges = np.linspace(levels[0], levels[-1], BINS + 1)
         return [f"{low:.3g} to {high:.3g}" for low, high in pairwise(edges)], np.digitize(values, edges[1:-1])

@@ -3,7 +3,6 @@
 from math import comb, sqrt
 
 import numpy as np
-from scipy.special import stdtrit
 
 from annotation.statistics.additive import AdditiveFit
 from annotation.statistics.simulation import TYPICAL, simulate
@@ -42,6 +41,6 @@ def _detectable(spread: float, comparisons: int, images: int, largest: float) ->
     """For a difference that is the only real one in its table, where Holm's correction is at its strictest."""
     if not comparisons or images < FEWEST_IMAGES or smallest_p(images) > LEVEL / comparisons:
         return None
-    errors = critical_t(images - 1, LEVEL / comparisons) + float(stdtrit(images - 1, POWER))
+    errors = critical_t(images - 1, LEVEL / comparisons) + critical_t(images - 1, 2 * (1 - POWER))
     difference = errors * spread / sqrt(images)
     return difference if difference <= largest else None

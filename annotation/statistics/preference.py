@@ -3,8 +3,6 @@
 from itertools import combinations
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
 from annotation.statistics.agreement import describe_agreement
 from annotation.statistics.table import Document, Ratings, distinct, indicator, renumber
@@ -66,6 +64,9 @@ def bradley_terry(
 
     Each pair that met gets one more tie, so that a system that never lost has a finite strength.
     """
+    from scipy.sparse.csgraph import connected_components
+    from scipy.special import expit
+
     games, wins = np.zeros((2, systems, systems))
     np.add.at(games, (first, second), 1)
     np.add.at(wins, (first, second), (1 + outcome) / 2)

@@ -1,6 +1,7 @@
 """Reads a table of ratings: this product's export, THumB, Flickr8k's judgements, or a researcher's own."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -37,7 +38,10 @@ CAPTION_ID = re.compile(r"(\S+)#(\d+)")  # Flickr8k's name for an image's nth re
 
 _FLICKR8K = re.compile(r"\S+\t\S+#\d+(\t[\d.]+){3}\s*")
 _RATER_COLUMN = re.compile(r"(?:(rater|annotator|judge|worker|expert|r)|rating|score)\d+")
-_BOOKKEEPING = re.compile(r"(?i)(.*[\W_])?(id|index|row|no|seconds|ms|time|duration|order|batch|item|answer)|unnamed.*")
+_BOOKKEEPING = re.compile(
+    r"(?i:(.*[\W_])?(id|index|row|no|seconds|ms|time|timestamp|duration|order|batch|item|answer)|unnamed.*)"
+    r"|.*[A-Za-z](Id|ID|Seconds|Time)"
+)
 
 
 class Source(NamedTuple):
@@ -144,7 +148,7 @@ def _holds_numbers(table: Table, column: str) -> bool:
     """Mostly, so that a slip in a column of scores is reported rather than the column dropped."""
     cells = [text for row in table.rows[:1000] if (text := str(row.get(column, "")).strip()) not in ("", "None")]
     cells = [cell for cell in cells if plain(cell) not in ("na", "nan", "null")]
-    return 2 * sum(bool(re.fullmatch(r"[-+−]?[\d.,]+", cell)) for cell in cells) > len(cells)
+    return 2 * sum(bool(re.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells) > len(cells)
 
 
 def _labels(table: Table, column: str | None, *, required: bool = False) -> list[str]:
@@ -159,7 +163,8 @@ def _names(table: Table, column: str | None, most: int) -> list[str]:
     labels = _labels(table, column, required=True)
     spellings: dict[str, str] = {}
     for name in dict.fromkeys(labels):
-        if (other := spellings.setdefault(" ".join(name.casefold().split()), name)) != name:
+        spelling = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+        if (other := spellings.setdefault(spelling, name)) != name:
             raise UserError(f"{table.where(labels.index(name))}: is {name!r} the same as {other!r}? Spell them alike.")
     if len(spellings) > most:
         raise UserError(f"{table.file} has {len(spellings):,} different values of {column!r}, and the limit is {most}.")

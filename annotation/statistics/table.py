@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
 
 Document = dict[str, Any]
 NO_SYSTEM = -1
@@ -69,10 +68,12 @@ class Ratings:
         }
 
 
-def indicator(groups: np.ndarray, size: int | None = None) -> sparse.csr_array:
-    """[groups, rows]: multiplying by it sums the rows of each group."""
+def indicator(groups: np.ndarray, size: int | None = None) -> Any:
+    """A sparse [groups, rows] array: multiplying by it sums the rows of each group."""
+    from scipy.sparse import csc_array
+
     shape = (groups.max(initial=-1) + 1 if size is None else size, len(groups))
-    return sparse.csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), shape=shape).tocsr()
+    return csc_array((np.ones(len(groups)), groups, np.arange(len(groups) + 1)), shape=shape).tocsr()
 
 
 def renumber(values: np.ndarray) -> np.ndarray:

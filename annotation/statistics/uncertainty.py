@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from functools import lru_cache
 from math import sqrt
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, stdtr, stdtrit
 
 from annotation.statistics.table import Document, indicator, renumber
 from evaluation.significance import holm
@@ -46,7 +46,7 @@ class Bootstrap:
         if self.images < FEWEST_IMAGES or np.ptp(resampled) < ROUNDING:
             return Estimate(float(value))
         # Plain percentiles are too narrow for few images. This widens them as Student's t widens the normal.
-        tail = ndtr(-critical_t(self.images - 1) * sqrt(self.images / (self.images - 1)))
+        tail = NormalDist().cdf(-critical_t(self.images - 1) * sqrt(self.images / (self.images - 1)))
         return Estimate(float(value), *np.quantile(resampled, [tail, 1 - tail]).tolist())
 
 
@@ -66,6 +66,8 @@ def mean_by_image(image: np.ndarray, values: np.ndarray, seed: int) -> Estimate:
 
 
 def critical_t(freedom: float, level: float = LEVEL) -> float:
+    from scipy.special import stdtrit
+
     return float(stdtrit(freedom, 1 - level / 2))
 
 
@@ -88,6 +90,8 @@ class Clustered(NamedTuple):
 
     def p(self) -> float:
         """Two-sided, against zero."""
+        from scipy.special import stdtr
+
         if abs(self.value) < ROUNDING:
             return 1.0
         by_t = 2 * stdtr(self.images - 1, -abs(self.value) / max(self.error, ROUNDING))

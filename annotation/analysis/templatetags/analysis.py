@@ -54,8 +54,14 @@ def means_table(results: Document, label: str = "Mean ratings") -> Document:
         "criteria": list(digits),
         "rows": rows,
         "alphas": [(results["alpha"][criterion], results["alpha_interval"][criterion]) for criterion in digits],
-        "adjusted": charts.is_adjusted(results),
+        "adjusted": _is_adjusted(results),
     }
+
+
+def _is_adjusted(results: Document) -> bool:
+    """Whether allowing for raters and images moves any mean enough to show."""
+    cells = [cell for system in results["systems"] for cell in system["criteria"].values()]
+    return any(cell.get("adjusted") is not None and abs(cell["adjusted"] - cell["mean"]) > 0.005 for cell in cells)
 
 
 @register.simple_tag

@@ -53,6 +53,16 @@ def test_a_shared_answer_counts_for_each_system_but_once_for_agreement(write):
     assert results["notes"] == ["Left out the rows that do not count: corrected (1), flagged (1)."]
 
 
+def test_a_wide_table_has_a_criterion_for_each_numeric_column_but_ids_and_times(write):
+    results = captionlab.analyze(write("HITId,image,WorkTimeInSeconds,valid,fluency,note / 77,1,30,1,4E+00,fine"))
+    assert means(results) == {("All captions", "valid"): (1, 1), ("All captions", "fluency"): (4, 1)}
+
+
+def test_marks_claim_no_allowance_for_raters_who_are_unnamed(write, capsys):
+    main([str(write("image,system,score / 1,a,3 / 1,b,4"))])
+    assert "(paired by image; p" in capsys.readouterr().out
+
+
 def test_columns_and_criteria_can_be_named(write):
     path = write("pic,who,age,fluency,fidelity / 1,x,30,4,2")
     results = captionlab.analyze(path, columns={"image": "pic", "rater": "who"}, criteria=["fidelity"])
@@ -67,6 +77,7 @@ def test_columns_and_criteria_can_be_named(write):
         ("image,system,fluency / 1,a,3 / 2,a,4 / 3,a,good", "line 4: the fluency should be a number"),
         ("image,system,score / 1,a,3 / 2,,4", "line 3: the system is empty"),
         ("image,system,score / 1,Ours,3 / 2,ours,4", "line 3: is 'ours' the same as 'Ours'"),
+        ("image,system,score / 1,Ours,3 / 2,Ｏurs.,4", "the same as 'Ours'"),
         ("image,system,rater,score / 1,a,x,3 / 1,a,x,4", "line 3: x gives 4 for score, but gave this caption 3"),
         ("item,image,system,rater,score / 1,1,a,x,3 / 1,1,b,x,4", "Rows that share `item` are one caption"),
         ("image,score,status / 1,3,Approved", "only rows whose 'status' is 'counted'"),
