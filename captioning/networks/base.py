@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from captioning.networks.hardware import send
 from captioning.networks.layers import Reused, drop, linear
@@ -63,7 +64,7 @@ class Rows:
 class Network(nn.Module, ABC):
     def __init__(self, settings: Settings, words: int, feature_width: int, gates: int) -> None:
         super().__init__()
-        self.dropout = settings.dropout
+        self.dropout, self.region_length = settings.dropout, settings.region_length
         self.project = nn.Linear(feature_width, settings.width)
         self.embedding = nn.Embedding(words, settings.width)
         self.word_gates = nn.Linear(settings.width, gates * settings.width)
@@ -83,7 +84,10 @@ class Writer(ABC):
         self.images = len(regions.features)
         self.device, self.dtype = regions.features.device, regions.features.dtype
         self.dropout = network.dropout if network.training else 0.0
-        self.regions = drop(linear(network.project, regions.features).relu_(), self.dropout)
+        features = regions.features
+        if network.region_length:
+            features = network.region_length * functional.normalize(features, dim=2)
+        self.regions = drop(linear(network.project, features).relu_(), self.dropout)
         self._embedding = Reused(network.embedding, self.dtype)
         self._word_gates = Reused(network.word_gates, self.dtype)
         self._output = Output(network.output, self.dtype)

@@ -41,7 +41,7 @@ def resume(path: Path, settings: Settings, data: str) -> Checkpoint:
 def continue_from(path: Path, settings: Settings) -> Checkpoint:
     """The weights come with their vocabulary, so no id can change its meaning."""
     earlier = read_checkpoint(path)
-    shape = ["network", "width", *(["layers", "heads"] if settings.network == "aoanet" else [])]
+    shape = ["network", "width", "region_length", *(["layers", "heads"] if settings.network == "aoanet" else [])]
     if changed := _differences(earlier.settings, settings, shape):
         raise UserError(f"Training cannot start from {path}, which is another network: {changed}.")
     earlier.network.dropout = settings.dropout

@@ -45,6 +45,13 @@ def test_neither_padding_nor_the_order_of_regions_changes_a_logit(name):
     assert not torch.allclose(write(network, features, [3, 3])[1], expected[1])
 
 
+def test_regions_can_be_scaled_to_one_length():
+    network, features = tiny_network("att2in2"), np.random.default_rng(0).normal(size=(2, 4, FEATURES))
+    expected = write(network, 5 * features / np.linalg.norm(features, axis=2, keepdims=True), [4, 3])
+    network.region_length = 5
+    torch.testing.assert_close(write(network, features, [4, 3]), expected)
+
+
 def test_a_large_reused_layer_matches_a_plain_one_whatever_the_number_of_rows():
     torch.manual_seed(0)
     layer, batches = nn.Linear(512, 2050), [torch.randn(rows, 512) for rows in (7, 5, 1, 9)]
