@@ -37,6 +37,7 @@ class Reused:
     def __init__(self, layer: nn.Linear | nn.Embedding, dtype: torch.dtype) -> None:
         self.tape: Tape = []
         self.apply: Callable[[Tensor], Tensor]
+        settle: Callable[[Tensor, Tensor], tuple[Tensor, ...]]
         self.weight = layer.weight.detach()
         if isinstance(layer, nn.Embedding):
             self.apply = partial(_look_up, self.weight, dtype)

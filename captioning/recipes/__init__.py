@@ -65,7 +65,7 @@ def _select(values: Mapping[str, Any], phase: str) -> Settings:
 
 def _expand(changes: Mapping[str, Value]) -> dict[str, Value]:
     """Check the changes and give them full keys. One phase's value wins over a bare name's, in any order."""
-    values = {}
+    values: dict[str, Value] = {}
     for given in sorted(changes, key=lambda key: "." in key):
         keys = [key for key, setting in KEYS.items() if given in (key, setting.name)]
         if not keys:
