@@ -1,8 +1,8 @@
 from annotation.kinds import kind_of
 from annotation.models import Answer, Item, Rater, Study
 from annotation.slots import settle
-from annotation.sql import query
 from annotation.submissions import Submission
+from webapp.sql import prepared
 
 
 def save_answer(rater: Rater, item: int, submission: Submission) -> bool:
@@ -11,7 +11,7 @@ def save_answer(rater: Rater, item: int, submission: Submission) -> bool:
     Return whether it is their first to this item.
     """
     study, kind, before = rater.study, kind_of(rater.study), rater.answered
-    ((parent,),) = query("SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=item)
+    ((parent,),) = prepared("SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=item)
     stage = 2 if parent else 1
     flipped = kind.is_flipped(rater, item, stage)
     answer = Answer(
@@ -39,7 +39,7 @@ def save_answer(rater: Rater, item: int, submission: Submission) -> bool:
 def _fill_held_slot(answer: Answer) -> bool:
     """The usual case in one statement: a first answer to an item whose slot the rater holds."""
     return bool(
-        query(
+        prepared(
             """WITH held AS (
                 SELECT id FROM annotation_slot
                 WHERE item_id = %(item_id)s AND rater_id = %(rater_id)s AND (answer_id IS NULL) IS TRUE FOR UPDATE

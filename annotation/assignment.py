@@ -5,7 +5,7 @@ from itertools import chain
 
 from annotation.design import Candidate, rank
 from annotation.models import Rater
-from annotation.sql import query
+from webapp.sql import prepared
 
 LEASE = timedelta(minutes=10)
 MOST_COUNTED = 2000
@@ -25,7 +25,7 @@ _LAPSED = f"{_HELD} AND s.lease_until < now()"
 
 def renew(rater: Rater) -> list[int]:
     """Extend the rater's leases and return the items that they hold. Call this and `claim` in the rater's turn."""
-    kept = query(
+    kept = prepared(
         f"""UPDATE annotation_slot SET lease_until = now() + %(lease)s WHERE id = ANY(ARRAY(
             SELECT id FROM annotation_slot s WHERE study_id = %(study)s AND rater_id = %(rater)s AND {_HELD}
             FOR UPDATE SKIP LOCKED
@@ -61,11 +61,11 @@ def claim(rater: Rater, *, whole_image: bool = False) -> list[int]:
 def _take_turn_at(rater: Rater, image: int) -> bool:
     """Keeps two raters from each getting half of an image's last slots."""
     name = f"image {rater.study_id} {image}"
-    return query("SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name)[0][0]
+    return prepared("SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name)[0][0]
 
 
 def _first_block(rater: Rater, available: str, block: int) -> list[tuple[int, int, int, list[int]]]:
-    return query(
+    return prepared(
         f"""SELECT i.block, i.id, i.image_id, i.mix
         FROM (
             SELECT DISTINCT item_id FROM annotation_slot s WHERE study_id = %(study)s AND {available} AND block = (
@@ -83,7 +83,7 @@ def _first_block(rater: Rater, available: str, block: int) -> list[tuple[int, in
 
 def _take(rater: Rater, available: str, item: int) -> bool:
     return bool(
-        query(
+        prepared(
             # Asking by item alone keeps the planner off the indexes of all free or held slots.
             f"""UPDATE annotation_slot SET rater_id = %(rater)s, lease_until = now() + %(lease)s WHERE id = (
                 SELECT id FROM annotation_slot s WHERE item_id = %(item)s AND ({available}) IS TRUE
@@ -99,7 +99,7 @@ def _take(rater: Rater, available: str, item: int) -> bool:
 def others_hold_items_for(rater: Rater) -> bool:
     """Whether an item that this rater could judge may yet come free."""
     return any(
-        query(
+        prepared(
             f"SELECT 1 FROM annotation_slot s WHERE study_id = %(study)s AND {unanswered} AND {_NEW_TO_RATER} LIMIT 1",
             study=rater.study_id,
             rater=rater.pk,
@@ -110,15 +110,14 @@ def others_hold_items_for(rater: Rater) -> bool:
 
 def items_left(rater: Rater) -> int:
     """The most that the rater could still be given, beyond what they hold. Other raters may take some first."""
-    ((slots, items),) = query(
+    ((slots, items),) = prepared(
         f"""SELECT count(*), count(DISTINCT item_id) FROM (
             SELECT item_id FROM annotation_slot s
             WHERE study_id = %(study)s AND {_FREE} AND block >= %(block)s AND {_NEW_TO_RATER}
-            ORDER BY block LIMIT %(most)s
+            ORDER BY block LIMIT {MOST_COUNTED}
         ) s""",
         study=rater.study_id,
         rater=rater.pk,
         block=rater.block,
-        most=MOST_COUNTED,
     )
     return items if slots < MOST_COUNTED else max(items, rater.study.item_count - rater.answered)

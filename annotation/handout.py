@@ -9,7 +9,7 @@ from annotation import probes, tickets
 from annotation.assignment import claim, renew
 from annotation.kinds import kind_of
 from annotation.models import Probe, Rater
-from annotation.sql import query
+from webapp.sql import prepared
 
 HELD_AT_ONCE = 2  # the screen in view and the one behind it
 
@@ -69,7 +69,7 @@ def item_parts(rater: Rater, items: list[int]) -> list[Part]:
     kind = kind_of(rater.study)
     return [
         Part(item, image, stage, texts[::-1] if kind.is_flipped(rater, item, stage) else texts)
-        for item, image, stage, texts in (query(sql, items=items) if items else [])
+        for item, image, stage, texts in (prepared(sql, items=items) if items else [])
     ]
 
 

@@ -1,7 +1,7 @@
 """Decides which of an item's answers count, and makes its slots agree."""
 
 from annotation.models import Answer, Item, Slot, Study
-from annotation.sql import query
+from webapp.sql import query
 
 FEWEST_FLAGS_TO_GIVE_UP = 3
 

@@ -14,10 +14,10 @@ from annotation.presets import PRESETS
 from annotation.raters import invite, resettle
 from annotation.sampling import add_images, check_size
 from annotation.slots import add_slots
-from annotation.sql import query
 from webapp.accounts.models import User
 from webapp.datasets.models import Dataset, Image, System
 from webapp.errors import UserError
+from webapp.sql import query
 
 MOST_RATERS_AN_ITEM = 50
 LARGEST_SEED = 2**31 - 1

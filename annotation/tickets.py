@@ -4,15 +4,16 @@ A ticket proves that this rater was handed the thing, even after their lease has
 inside, which would tell an attention check or a repeat from any other item.
 """
 
+import hmac
 import re
 
-from django.utils.crypto import constant_time_compare, salted_hmac
+from django.conf import settings
 
 from annotation.models import Rater
 
 
 def issue(rater: Rater, what: str, number: int) -> str:
-    seal = salted_hmac(what, f"{rater.pk} {number}", algorithm="sha256").hexdigest()[:20]
+    seal = _sign(f"{what} {rater.pk} {number}")[:10].hex()
     return f"{seal}{(number % 2**64) ^ _pad(seal):016x}"
 
 
@@ -20,8 +21,12 @@ def redeem(rater: Rater, what: str, ticket: str) -> int | None:
     if not re.fullmatch(r"[0-9a-f]{36}", ticket):
         return None
     number = int.from_bytes((int(ticket[20:], 16) ^ _pad(ticket[:20])).to_bytes(8), signed=True)
-    return number if constant_time_compare(ticket, issue(rater, what, number)) else None
+    return number if hmac.compare_digest(ticket, issue(rater, what, number)) else None
 
 
 def _pad(seal: str) -> int:
-    return int.from_bytes(salted_hmac("ticket pad", seal, algorithm="sha256").digest()[:8])
+    return int.from_bytes(_sign(f"pad {seal}")[:8])
+
+
+def _sign(message: str) -> bytes:
+    return hmac.digest(settings.SECRET_KEY.encode(), f"ticket {message}".encode(), "sha256")

@@ -139,7 +139,7 @@ def check_correlations(trials: int) -> dict[str, float]:
 def store_study(name: str, ratings: Ratings) -> Any:
     """A closed Likert study that holds simulated ratings."""
     from annotation.models import Answer, Rater, Study
-    from annotation.sql import query
+    from webapp.sql import query
     from annotation.studies import create_study
     from tests.factories import make_dataset, make_system
     from webapp.datasets.database import copy_rows

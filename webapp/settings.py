@@ -34,6 +34,7 @@ if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 # Cookies ignore ports: with one name, the demo and a lab on one computer would sign each other out.
 SESSION_COOKIE_NAME = f"captionlab_{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
+SESSION_ENGINE = "webapp.accounts.sessions"
 SESSION_COOKIE_AGE = 30 * 24 * 3600
 
 INSTALLED_APPS = [
@@ -107,6 +108,8 @@ if _url := os.environ.get("DATABASE_URL"):
     if urlsplit(_url).scheme not in ("postgres", "postgresql"):
         raise UserError("DATABASE_URL must look like postgresql://user:password@host/database.")
     _database = dj_database_url.parse(_url)
+# Django turns prepared statements off unless this is set. Only those that `webapp.sql` asks for are prepared.
+_database["OPTIONS"] = {"prepare_threshold": 5} | _database.get("OPTIONS", {})
 DATABASES = {"default": _database | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 

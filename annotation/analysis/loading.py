@@ -8,10 +8,10 @@ from django.db.models import QuerySet
 
 from annotation.analysis.imported import IMPORTED, load_imported, load_imported_captions
 from annotation.models import Credit, Study
-from annotation.sql import query
 from annotation.statistics.table import NO_SYSTEM, Captions, Credits, Ratings, renumber
 from annotation.votes import FIRST, SECOND
 from webapp.errors import UserError
+from webapp.sql import query
 
 SCALES, CHOICES = ("likert", "grid", IMPORTED), ("preference", "pairs")
 

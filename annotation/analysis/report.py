@@ -18,10 +18,10 @@ from annotation.analysis.results import finish, study_results, work_out
 from annotation.analysis.scatter import Scatters
 from annotation.kinds import kind_of
 from annotation.models import Answer, Study
-from annotation.sql import query
 from annotation.statistics.table import Document
 from evaluation.scores.exports import escape_latex, escape_markdown
 from webapp.errors import UserError
+from webapp.sql import query
 from webapp.tables import table_response
 
 IDENTIFYING = ("answered_at", "flag")  # A time can be matched with a crowd platform's records.

@@ -10,9 +10,9 @@ from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
 from annotation.models import Answer, Contender, Item, Study
 from annotation.results.pairs import pair_results
 from annotation.slots import add_slots, settle
-from annotation.sql import query
 from annotation.votes import CHOICES, FIRST, SECOND, majority
 from webapp.errors import UserError
+from webapp.sql import prepared, query
 
 SECOND_STAGE_BLOCKS = 1_000_000  # above any first-stage block, so that raters finish that stage first
 SCREENS: dict[int, Screen] = {
@@ -73,7 +73,7 @@ class Pairs(TwoCaptions):
 
     def follow_up(self, study: Study, item: int) -> None:
         """The gate: a second-stage item is active exactly while a majority names its premise."""
-        ((is_first_stage, votes, asked),) = query(
+        ((is_first_stage, votes, asked),) = prepared(
             """SELECT parent_id IS NULL,
                 ARRAY(SELECT "values"[1] FROM annotation_answer WHERE item_id = %(item)s AND status = 'counted'),
                 (SELECT chosen FROM annotation_item WHERE parent_id = %(item)s AND active)

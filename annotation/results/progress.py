@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from annotation.models import Study
-from annotation.sql import query
+from webapp.sql import query
 
 
 def progress(studies: Sequence[Study]) -> dict[int, dict[str, int]]:

@@ -2,8 +2,8 @@
 
 from annotation.models import Study
 from annotation.raters import enrol
-from annotation.sql import query
 from tests.factories import make_dataset, make_system
+from webapp.sql import query
 
 
 def dataset(images: int, systems: int, references: int = 0) -> int:

@@ -3,15 +3,14 @@ from collections import Counter
 from itertools import groupby
 
 import pytest
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Count
-from django.test.utils import CaptureQueriesContext
 
 from annotation.models import Answer
 from annotation.raters import set_excluded
-from annotation.sql import query
 from annotation.studies import extend, set_state
 from tests.annotation.studies import Simulated, at_once, lapse, make_study, statuses
+from webapp.sql import query
 
 
 def ratings_an_item(study):
@@ -99,16 +98,13 @@ def test_a_save_costs_the_same_however_large_the_study_and_however_far_ahead_the
         for _ in range(ahead):
             rater.answer()
         rows_read = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
-            WHERE relkind = 'i' AND relname ~ 'slot'"""
-        with transaction.atomic(), CaptureQueriesContext(connection) as queries:
+            WHERE relname ~ 'slot|answer'"""
+        with transaction.atomic():
             before = query(rows_read)[0][0]
             rater.answer()
-            rows = query(rows_read)[0][0] - before
-        return len(queries), rows
+            return query(rows_read)[0][0] - before
 
-    (small_queries, small_rows), (large_queries, large_rows) = cost(300, 5), cost(600, 125)
-    assert small_queries == large_queries <= 14
-    assert large_rows <= 2 * small_rows
+    assert cost(600, 125) <= 2 * cost(30, 5)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,6 +9,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from webapp.accounts.models import SignInAttempt, User
+from webapp.sql import columns, instance, prepared
 
 WINDOW = timedelta(minutes=15)
 MOST_FOR_A_USERNAME = 5
@@ -35,6 +36,10 @@ class LimitedBackend(ModelBackend):
         if user:
             forget_attempts(user)
         return user
+
+    def get_user(self, user_id: int) -> User | None:
+        rows = prepared(f"SELECT {columns(User, 'u')} FROM accounts_user u WHERE id = %(id)s AND is_active", id=user_id)
+        return instance(User, rows[0]) if rows else None
 
 
 def forget_attempts(user: User) -> None:

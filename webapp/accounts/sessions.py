@@ -1,0 +1,15 @@
+"""Django's database sessions, with a quicker read: every request makes one."""
+
+from django.contrib.sessions.backends import db
+from django.contrib.sessions.models import Session
+
+from webapp.sql import prepared
+
+
+class SessionStore(db.SessionStore):
+    def _get_session_from_db(self) -> Session | None:
+        sql = "SELECT session_data FROM django_session WHERE session_key = %(key)s AND expire_date > now()"
+        if (self.session_key or "").isalnum() and (rows := prepared(sql, key=self.session_key)):
+            return Session(session_data=rows[0][0])
+        self._session_key = None
+        return None
