@@ -13,7 +13,7 @@ class Migration(migrations.Migration):
         ('datasets', '0001_initial'),
         ('features', '0001_initial'),
         ('graphs', '0001_initial'),
-        ('jobs', '0002_needs'),
+        ('jobs', '0001_initial'),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 

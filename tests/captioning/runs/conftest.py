@@ -40,7 +40,8 @@ def dataset(db, encoder, nli_model, monkeypatch):
     for module in ("evaluation.graphs.jobs", "evaluation.inference.build"):
         monkeypatch.setattr(f"{module}.DEFAULT_MODEL", nli_model)
     counts = {"train": 16, "val": 4, "test": 4}
-    dataset = Dataset.objects.create(name="colours", image_count=24, picture_count=24, split_counts=counts)
+    totals = {"image_count": 24, "picture_count": 24, "reference_count": 72}
+    dataset = Dataset.objects.create(name="colours", split_counts=counts, **totals)
     for number, split in enumerate(split for split, images in counts.items() for _ in range(images)):
         colour = COLOURS[number % len(COLOURS)]
         picture = default_storage.save(f"pictures/{colour}.jpg", ContentFile(draw(colour)))

@@ -1,4 +1,5 @@
 import json
+from importlib import import_module
 from xml.etree import ElementTree
 
 import pytest
@@ -68,7 +69,7 @@ def test_pages_show_a_run_and_its_checkpoint_captions_alike_everywhere(dataset, 
     expected = beam.candidates[0]["text"]
     assert captionlab.caption(checkpoint, picture)[0][0].text == expected
     capsys.readouterr()
-    cli.import_module(cli.WITHOUT_DJANGO["caption"]).main([str(checkpoint), str(picture), "--json"])
+    import_module(cli.WITHOUT_DJANGO["caption"]).main([str(checkpoint), str(picture), "--json"])
     assert json.loads(capsys.readouterr().out)[0]["candidates"][0]["text"] == expected
 
     started = web.post(f"/runs/{run.pk}/caption/", {"picture": SimpleUploadedFile("red.jpg", draw("red"))})
@@ -126,7 +127,7 @@ def test_the_command_trains_without_a_worker_and_resumes_when_repeated(dataset, 
 
 
 def test_recipes_are_listed_one_a_line_with_the_name_first(capsys):
-    cli.import_module(cli.WITHOUT_DJANGO["recipes"]).main([])
+    import_module(cli.WITHOUT_DJANGO["recipes"]).main([])
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == list(list_recipes())
 
 

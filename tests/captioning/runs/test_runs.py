@@ -1,6 +1,7 @@
 import errno
 import time
 
+import numpy as np
 import pytest
 from django.core.files.storage import default_storage
 
@@ -65,8 +66,6 @@ def test_each_test_image_gets_the_caption_of_its_own_picture(dataset, plan, fini
 
 
 def test_the_worked_graph_gives_each_phase_its_own_weights(dataset, plan, finish):
-    import numpy as np
-
     image = dataset.images.get(key="1")
     image.references.create(position=3, text="a ball")
     image.references.create(position=4, text="the ball")

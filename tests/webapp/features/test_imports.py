@@ -2,7 +2,7 @@ import errno
 
 import numpy as np
 import pytest
-from django.core.files.storage import default_storage
+from django.core.files.storage import InMemoryStorage, Storage, default_storage
 
 from tests.factories import make_dataset
 from tests.webapp.features.samples import make_regions, make_row
@@ -73,8 +73,6 @@ def test_a_replaced_picture_makes_its_features_stale_until_they_are_imported_aga
 
 
 def test_a_worker_without_the_disk_fetches_each_shard_once(dataset, bring, settings, monkeypatch):
-    from django.core.files.storage import InMemoryStorage, Storage
-
     remote = InMemoryStorage()
 
     class Remote(Storage):

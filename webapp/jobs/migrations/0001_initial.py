@@ -35,6 +35,7 @@ class Migration(migrations.Migration):
                 ('started_at', models.DateTimeField(null=True)),
                 ('heartbeat_at', models.DateTimeField(help_text="The worker's last sign of life, or the last call for a worker.")),
                 ('finished_at', models.DateTimeField(null=True)),
+                ('needs', models.ManyToManyField(related_name='needed_by', to='jobs.job')),
                 ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, to=settings.AUTH_USER_MODEL)),
             ],
             options={
