@@ -60,8 +60,8 @@ def read_pairs(study: Study, image: int | None = None) -> list[Pair]:
     items = study.items.filter(image=image) if image else study.items.all()
     captions = defaultdict(list)
     credits = Credit.objects.filter(item__in=items).order_by("side")
-    for item, *caption in credits.values_list("item", "text", "reference", "contender__system"):
-        captions[item].append(Caption(*caption))
+    for item, text, reference, system in credits.values_list("item", "text", "reference", "contender__system"):
+        captions[item].append(Caption(text, reference, system))
 
     ballots: dict[int, Ballot] = defaultdict(lambda: Ballot(study.raters_per_item))
     answers = study.answers.filter(item__in=items, status__in=[Answer.Status.COUNTED, Answer.Status.FLAGGED])

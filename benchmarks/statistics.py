@@ -139,10 +139,10 @@ def check_correlations(trials: int) -> dict[str, float]:
 def store_study(name: str, ratings: Ratings) -> Any:
     """A closed Likert study that holds simulated ratings."""
     from annotation.models import Answer, Rater, Study
-    from webapp.sql import query
     from annotation.studies import create_study
     from tests.factories import make_dataset, make_system
     from webapp.datasets.database import copy_rows
+    from webapp.sql import query
 
     images, systems = int(ratings.image.max()) + 1, len(ratings.systems)
     dataset = make_dataset(name, images)

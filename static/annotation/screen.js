@@ -1,6 +1,6 @@
 // One stage's form: shows an item and collects its answers.
 
-const LONG_TEXT = 220;
+const SHORT_TEXT = 120; // characters; anything longer moves under the photograph if it does not fit above the scales
 
 // Fetches and decodes an item's photograph ahead of time.
 export function preload(item) {
@@ -28,7 +28,6 @@ export class Screen {
     form.querySelector(".picture")?.replaceChildren(item.image);
     form.querySelector(".groups")?.replaceChildren(...item.texts.map((_, index) => this.newGroup(index)));
     form.querySelectorAll(".text p").forEach((box, index) => (box.textContent = item.texts[index]));
-    form.classList.toggle("long", Boolean(form.querySelector(".texts")) && item.texts.join("").length > LONG_TEXT);
     this.questions = [...form.querySelectorAll(".question")];
     this.questions.forEach((_, index) => this.set(index, values[index]));
     this.moveTo(correcting ? 0 : Math.max(this.values.indexOf(null), 0));
@@ -38,6 +37,10 @@ export class Screen {
     form.querySelector(".submit span").textContent = correcting ? "Save change" : item.lesson ? "Check" : "Submit";
     this.remark(correcting ? "Your previous answer" : item.lesson ? "Practice" : "");
     form.hidden = false;
+    form.classList.remove("long");
+    if (form.querySelector(".texts") && item.texts.join("").length > SHORT_TEXT) {
+      form.classList.toggle("long", document.documentElement.scrollHeight > innerHeight);
+    }
     if (this.writing) {
       this.writing.value = text;
       this.writing.focus({ preventScroll: true });

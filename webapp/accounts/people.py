@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from webapp.accounts.access import admin_only
+from webapp.accounts.access import admin_only, current_user
 from webapp.accounts.actions import sign_in_link
 from webapp.accounts.forms import PersonForm
 from webapp.accounts.models import User
@@ -52,7 +52,7 @@ def edit_person(request: HttpRequest, user_id: int) -> HttpResponse:
 @require_POST
 def reset_password(request: HttpRequest, user_id: int) -> HttpResponse:
     """End the person's password, sessions, tokens and earlier links, and show a link for choosing a new one."""
-    person = get_object_or_404(User.objects.exclude(pk=request.user.pk), pk=user_id)
+    person = get_object_or_404(User.objects.exclude(pk=current_user(request).pk), pk=user_id)
     person.set_unusable_password()
     person.save(update_fields=["password"])
     person.tokens.all().delete()

@@ -10,4 +10,5 @@ class ProductCommand(BaseCommand):
     requires_system_checks: Any = []
 
     def add_base_argument(self, parser: CommandParser, *args: Any, **kwargs: Any) -> None:
-        parser.add_argument(*args, **(kwargs | {"help": argparse.SUPPRESS}))
+        kwargs["help"] = argparse.SUPPRESS
+        parser.add_argument(*args, **kwargs)
