@@ -2,12 +2,14 @@
 
 import io
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from evaluation.metrics.corpus import ImageId, Opener, name_images
 from webapp.datasets import formats
@@ -31,7 +33,7 @@ class Dataset:
     def read(cls, source: Captions) -> "Dataset":
         if isinstance(source, str | os.PathLike):
             return cls(formats.read_dataset_file(Path(source)), {})
-        ids, captions = _by_key(source, "references")
+        ids, captions = _by_key(_group_records(source, "references"), "references")
         images = {key: formats.ImageRecord(references=texts) for key, texts in captions.items()}
         return cls(formats.References("the references", images), ids)
 
@@ -39,6 +41,7 @@ class Dataset:
         """One system's captions, under this dataset's keys."""
         if isinstance(source, str | os.PathLike):
             return formats.match_outputs(formats.read_outputs(Path(source)), self.references.file_names)
+        source = _group_records(source, "outputs")
         _, captions = _by_key(source, "outputs")
         if not hasattr(source, "items") and list(captions) != list(self.references.images):
             raise UserError(
@@ -53,6 +56,8 @@ class Dataset:
     def split(self, split: File) -> list[str]:
         """The keys of a split: "all", one that the references name, or a file that lists its images."""
         images = self.references.images
+        if not isinstance(split, str | os.PathLike):
+            raise UserError(f"The split must be a name or a file that lists its images, not {type(split).__name__}.")
         if split == "all":
             return list(images)
         if isinstance(split, str) and split.isalnum():
@@ -87,9 +92,24 @@ def read_training(source: Captions) -> list[str]:
     return dataset.training_captions() or [text for texts in every for text in texts]
 
 
-def _by_key(source: Any, what: str) -> tuple[dict[str, ImageId], dict[str, list[str]]]:
-    if not isinstance(source, Iterable):
+def _group_records(source: Any, what: str) -> Any:
+    """A mapping or a list. Records with an `image_id`, as in COCO, become a mapping: their order means nothing."""
+    if not isinstance(source, Iterable) or isinstance(source, set | frozenset):
         raise UserError(f"The {what} must be a file, a mapping from image ids, or a list, not {type(source).__name__}.")
+    if hasattr(source, "items"):
+        return source
+    items = list(source)
+    if not any(isinstance(item, dict) and "image_id" in item for item in items):
+        return items
+    grouped: dict[ImageId, list[Any]] = {}
+    for position, item in enumerate(items):
+        if not isinstance(item, dict) or not isinstance(item.get("image_id", []), Hashable):
+            raise UserError(f"The {what} name their images, but item {position} has no image_id.")
+        grouped.setdefault(item["image_id"], []).append(item)
+    return grouped
+
+
+def _by_key(source: Any, what: str) -> tuple[dict[str, ImageId], dict[str, list[str]]]:
     ids: dict[str, ImageId] = {}
     captions = {}
     for image, value in source.items() if hasattr(source, "items") else enumerate(source):
@@ -97,6 +117,7 @@ def _by_key(source: Any, what: str) -> tuple[dict[str, ImageId], dict[str, list[
             key = to_id(image if isinstance(image, str | int | float) else str(image))  # NumPy's integers, paths
             if key in ids:
                 raise BadValue(f"it is also given as {ids[key]!r}")
+            value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value  # As from pandas.
             ids[key], captions[key] = image, to_captions(list(value) if isinstance(value, tuple) else value)
         except BadValue as error:
             raise UserError(f"The {what}, image {image!r}: {error}.") from None

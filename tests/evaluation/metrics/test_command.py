@@ -147,6 +147,22 @@ def test_python_takes_files_mappings_lists_and_pycocoevalcaps_dictionaries(files
     assert captionlab.score(list(references.values()), [outputs[image] for image in references]).scores == expected
 
 
+def test_python_joins_cocos_records_by_id_and_not_by_position(references, outputs):
+    expected = captionlab.score(references, outputs).scores
+    results = [{"image_id": image - 1, "caption": text} for image, text in outputs.items()][::-1]
+    annotations = [{"image_id": image - 1, "caption": text} for image, texts in references.items() for text in texts]
+
+    assert captionlab.score([references[image] for image in (1, 2, 3)], results).scores == pytest.approx(expected)
+    assert captionlab.score(annotations, results).scores == pytest.approx(expected)
+
+
+def test_python_takes_numpy_arrays(references, outputs):
+    arrays = np.array(list(references.values())), np.array([outputs[image] for image in references])
+    assert captionlab.score(*arrays).scores == captionlab.score(references, outputs).scores
+    with pytest.raises(UserError, match="must be a name or a file"):
+        captionlab.score(references, outputs, split=[1, 2])
+
+
 def test_python_compares_with_a_baseline_and_warns(references, outputs):
     with pytest.warns(UserWarning, match="Left out image 2"):
         result = captionlab.score(references, outputs, "length", baseline={1: "a cat", 3: "a dog"})
@@ -164,6 +180,9 @@ def test_python_compares_with_a_baseline_and_warns(references, outputs):
         ({1: ["a", ""], 2: ["b"]}, {1: "a"}, "empty reference"),
         ({1: ["a"]}, {2: "a"}, "none of its image ids"),
         ({1: []}, {1: "a"}, "without references"),
+        ([["a"], ["b"]], {"a", "b"}, "not set"),
+        ([["a"], ["b"]], [{"image_id": 1, "caption": "a"}, "b"], "item 1 has no image_id"),
+        ([["a"], ["b"]], [{"image_id": 1, "caption": "a"}] * 2, "more for image 1"),
         ({1: ["a"]}, None, "must be a file"),
     ],
 )
