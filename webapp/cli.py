@@ -81,7 +81,7 @@ def run(argv: list[str]) -> int:
 
 
 def _usage() -> str:
-    lines = [f"  {name:<17}{summary}" for name, summary in COMMANDS.items()]
+    lines = [f"  {name:<18}{summary}" for name, summary in COMMANDS.items()]
     return "\n".join(
         [
             "usage: captionlab COMMAND [ARGUMENTS]\n",
