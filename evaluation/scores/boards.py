@@ -53,17 +53,20 @@ def list_splits(dataset: Dataset) -> list[str]:
 
 
 def captioned_splits(dataset: Dataset) -> list[str]:
-    outputs = Output.objects.filter(system__dataset=dataset)
-    return [split for split in list_splits(dataset) if outputs.filter(image__split=split).exists()]
+    return [split for split in list_splits(dataset) if _has_captions(dataset, split)]
+
+
+def _has_captions(dataset: Dataset, split: str) -> bool:
+    return Output.objects.filter(image__dataset=dataset, image__split=split).exists()
 
 
 def open_board(dataset: Dataset, split: str | None = None) -> Board:
-    """The board of a split, brought up to date. By default the likeliest split that has scores."""
+    """The board of a split, brought up to date. By default the likeliest split that has captions."""
     splits = list_splits(dataset)
     boards = Board.objects.filter(dataset=dataset)
     if split is None:
         scored = set(boards.filter(Exists(Score.objects.filter(board=OuterRef("pk")))).values_list("split", flat=True))
-        split = next((name for name in splits if name in scored), splits[0])
+        split = next((name for name in splits if name in scored or _has_captions(dataset, name)), splits[0])
     if split not in splits:
         raise UserError(f"{dataset} has no split named {split!r}. Its splits: {', '.join(map(repr, splits))}.")
     board = boards.filter(split=split, revision=dataset.revision).first()

@@ -95,7 +95,8 @@ def draw_plot(leaderboard: Leaderboard, x: Column, y: Column, caption: bool = Fa
             }
         )
     whiskers = "".join("M{} {}L{} {}".format(*line) for line in lines)
-    notes = _footnote(f"{leaderboard.scope} Lines are 95% intervals." * caption, WIDTH, HEIGHT)
+    about = " ".join([leaderboard.scope, "Lines are 95% intervals.", *leaderboard.warnings([x, y], tests=False)])
+    notes = _footnote(about * caption, WIDTH, HEIGHT)
     axes = {"x": x, "y": y, "x_ticks": across.ticks(), "y_ticks": up.ticks()}
     frame = {"width": WIDTH, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
     middles = {"centre": (LEFT + RIGHT) // 2, "middle": (TOP + BOTTOM) // 2}

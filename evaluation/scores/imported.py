@@ -22,7 +22,7 @@ from webapp.datasets.models import Dataset, System
 from webapp.errors import UserError
 
 SCORE_COLUMNS = ("score", "value", "rating", "judgement", "judgment")
-RESERVED = ("image", "system", "caption", "wording")  # They head columns and menus beside the metrics.
+RESERVED = ("image", "images", "system", "caption", "wording")  # They head columns and menus beside the metrics.
 LARGEST = 1e15  # Sums of larger numbers could overflow.
 
 
@@ -65,7 +65,7 @@ def import_scores(
 ) -> Report:
     """Create a metric, or add to the one of this name. `replace` makes these the only scores of the file's systems."""
     name = check_metric_name(name)
-    table, records = _read(Path(file), name, system, image_column, score_column)
+    table, records = _read(dataset, Path(file), name, system, image_column, score_column)
     with lock_dataset(dataset.name), atomic():
         scores, notes = _match(dataset, table, records)
         metric = dataset.imported_metrics.filter(name__iexact=name).first()
@@ -87,7 +87,9 @@ def delete_metric(metric: ImportedMetric) -> None:
     metric.delete()
 
 
-def _read(path: Path, name: str, system: str, image_column: str, score_column: str) -> tuple[Table, list[Record]]:
+def _read(
+    dataset: Dataset, path: Path, name: str, system: str, image_column: str, score_column: str
+) -> tuple[Table, list[Record]]:
     columns = {"image": image_column} if image_column else {}
     layout = layouts.read_layout(path, columns | {"caption": score_column or SCORE_COLUMNS[0]})
     table = layout.table
@@ -101,6 +103,9 @@ def _read(path: Path, name: str, system: str, image_column: str, score_column: s
     system_column = table.find("system", "sys", "model")
     systems = table.texts(system_column) if system_column else []
     if system and len(set(systems)) < 2:
+        # The file may know the system by another name, but not by that of a different one.
+        if other := dataset.systems.filter(name__in=systems[:1]).exclude(name=system).first():
+            raise UserError(f"{table.file} says that its scores are for {other.name}, but {system} was chosen.")
         systems = [system] * len(table.rows)
     elif not systems:
         raise UserError(f"{table.file} has no system column. Add one, or say which system these scores are for.")

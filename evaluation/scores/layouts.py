@@ -33,7 +33,7 @@ LAYOUTS = {
 # Shown only when asked for, to keep the table readable.
 MINOR_COLUMNS = re.compile(r"BLEU-[23]|.*-legacy")
 PHASES = {"MLE": "Maximum Likelihood Estimation", "RL": "Reinforcement Learning"}
-_PHASED_NAME = re.compile(r"(.+?)[ _/-]+\(?(MLE|RL)\)?", re.IGNORECASE)
+_PHASED_NAME = re.compile(r"(.+?)[ _/:-]+\(?(MLE|RL)\)?", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -74,9 +74,9 @@ def arrange(leaderboard: Leaderboard, layout: str = "", names: Sequence[str] = (
         unranked={row.entry.name: row.entry.coverage for row in leaderboard.unranked},
         signatures=[s.signature for s in leaderboard.statuses if s.scored and set(s.metric.columns) & set(columns)],
     )
-    grid.caption = _describe(leaderboard, grid)
     if layout and LAYOUTS[layout].by_phase:
-        _group_by_phase(grid)
+        _group_by_phase(grid, leaderboard.ranked)
+    grid.caption = _describe(leaderboard, grid)
     return grid
 
 
@@ -107,11 +107,14 @@ def _describe(leaderboard: Leaderboard, grid: Grid) -> list[str]:
     return sentences + leaderboard.warnings(grid.columns)
 
 
-def _group_by_phase(grid: Grid) -> None:
+def _group_by_phase(grid: Grid, rows: Sequence[Row]) -> None:
     """Put "AoA (MLE)" and "AoA (RL)" on one line, if every system is named that way."""
     found = [_PHASED_NAME.fullmatch(line.name) for line in grid.lines]
     cells = {(name[1], name[2].upper()): line.cells for name, line in zip(found, grid.lines, strict=True) if name}
-    if len(cells) < len(grid.lines) or {phase for _, phase in cells} != set(PHASES):
+    # A training run gives its last phase's captions a second time, under its own name.
+    phased = {(name[1], row.entry.digest) for name, row in zip(found, rows, strict=True) if name}
+    repeats = sum(not name and (r.entry.name, r.entry.digest) in phased for name, r in zip(found, rows, strict=True))
+    if len(cells) + repeats < len(grid.lines) or {phase for _, phase in cells} != set(PHASES):
         return
     blank: list[Cell | None] = [None] * len(grid.columns)
     grid.lines = [

@@ -153,7 +153,7 @@ class Leaderboard:
             sentences.append(f"“{label}” is one reference of each image, and all rows are scored against the rest.")
         return " ".join(sentences)
 
-    def warnings(self, columns: Sequence[Column]) -> list[str]:
+    def warnings(self, columns: Sequence[Column], tests: bool = True) -> list[str]:
         """What a reader of these columns has to know, each once. What concerns every system comes first."""
         statuses = [status for status in self.statuses if not set(status.metric.columns).isdisjoint(columns)]
         titles = defaultdict(list)
@@ -162,9 +162,19 @@ class Leaderboard:
                 titles[line].append(status.metric.title)
         ordered = sorted(titles, key=lambda line: all(line not in status.notes for status in statuses))
         lines = [f"{line.removesuffix('.')} ({', '.join(titles[line])})." for line in ordered]
-        if self.choice.baseline not in ("", NO_BASELINE) and not self.baseline:
-            lines.insert(0, "The chosen baseline is not ranked here, so nothing is tested against it.")
-        return lines
+        if 0 < self.image_count < len(self.board.images) and any(
+            s.metric.name == "cider" and s.scored for s in statuses
+        ):
+            lines.insert(0, f"CIDEr's idf is from all {len(self.board.images):,} images, not only those compared.")
+        return self._untested(statuses) + lines if tests else lines
+
+    def _untested(self, statuses: Sequence[Status]) -> list[str]:
+        """Without this, a score that has no arrow would read as no different from the baseline's."""
+        if not self.baseline:
+            chosen = self.choice.baseline not in ("", NO_BASELINE)
+            return ["The chosen baseline is not ranked here, so nothing is tested against it."] * chosen
+        titles = ", ".join(s.metric.title for s in statuses if s.scored and self.baseline.name not in s.scored)
+        return [f"The baseline has no score, so there are no differences or tests ({titles})."] if titles else []
 
 
 def build_leaderboard(dataset: Dataset, choice: Choice) -> Leaderboard:

@@ -54,6 +54,7 @@ def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
     metrics = [metric for metric in store.metrics.values() if not metric.set_level and store.scored(metric, entries)]
     names = [column.name for metric in metrics for column in metric.columns]
     keys = boards.load_keys(store.board)
+    missing = np.full(len(keys), np.nan)
 
     def rows() -> Iterator[list[Any]]:
         for entry in entries:
@@ -61,7 +62,7 @@ def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
             for metric in metrics:
                 for statistics in store.load_statistics(store.scored(metric, [entry])).values():
                     values |= metric.per_image(statistics)
-            table = np.array([values.get(name, np.full(len(keys), np.nan)) for name in names]).reshape(-1, len(keys))
+            table = np.reshape([values.get(name, missing) for name in names], (len(names), len(keys)))
             captions = boards.load_captions(store.board, entry.system)
             for (pk, key), row in zip(keys.items(), np.where(np.isnan(table), None, table).T.tolist(), strict=True):  # type: ignore[call-overload]
                 if pk in captions:

@@ -36,7 +36,9 @@ class Query(serializers.Serializer[Any]):
 
 class SplitQuery(Query):
     split = serializers.CharField(
-        required=False, allow_blank=True, help_text="By default `test`. Leave it empty for images without a split."
+        required=False,
+        allow_blank=True,
+        help_text="By default `test`, unless only others have captions. Leave it empty for images without a split.",
     )
 
 

@@ -64,6 +64,18 @@ def test_shi_2021_puts_the_two_phases_of_a_model_on_one_line(lab):
     assert r"\multicolumn{7}{c}{Reinforcement Learning}" in to_latex(grid)
 
 
+def test_shi_2021_puts_the_systems_of_a_training_run_on_one_line(lab):
+    rename(lab, weak="run:mle", fair="run:rl", strong="run")
+    assert not arrange(lab.rank(), "shi2021").phases  # "run" has captions of its own, so it keeps its line.
+
+    lab.add_system("run", CAPTIONS["fair"], replace=True)
+    lab.settle()
+    header, [row] = to_rows(arrange(lab.rank(), "shi2021"))
+    assert [row[0], *(row[header.index(f"{phase} CD")] for phase in ("MLE", "RL"))] == pytest.approx(
+        ["run", *(100 * lab.scores("CIDEr")[name] for name in ("run:mle", "run:rl"))]
+    )
+
+
 def test_an_unranked_system_is_named_with_its_coverage_and_no_score(lab):
     lab.add_system("patchy", write_captions(1, images=5))
     lab.settle()

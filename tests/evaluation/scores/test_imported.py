@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -49,8 +51,17 @@ def test_a_sample_of_scores_is_compared_only_on_the_same_images(lab, api):
     leaderboard = lab.rank()
     assert "over the 10 images" in leaderboard.warnings([leaderboard.columns["Judge"]])[0]
     assert arrange(leaderboard, names=["Judge"]).headings == ["Judge (10 images)"]
+    plot = ElementTree.fromstring(api.get(lab.endpoint("leaderboard/plot"), {"y": "Judge"}).getvalue())
+    assert "over the 10 images" in " ".join(line.text for line in plot.findall(".//{*}tspan"))
     assert lab.scores("Judge", shared=True) == pytest.approx({"weak": 13 / 3, "fair": 7 / 3, "strong": 28 / 3})
     assert "Judge" not in score_image(lab.dataset.images.get(key="i20"))[1]["fair"]
+
+
+def test_a_column_that_the_baseline_lacks_says_that_nothing_was_tested(lab, api):
+    send(lab, api, upload({"fair": 2, "strong": 9}))
+    untested = "The baseline has no score, so there are no differences or tests (Judge)."
+    assert untested in arrange(lab.rank(baseline="weak")).caption
+    assert untested not in arrange(lab.rank(baseline="fair")).caption
 
 
 def test_other_scores_replace_the_old_only_on_request(lab, api):
@@ -91,6 +102,7 @@ def unscored(bare):
         ("records.jsonl", '{"image_id": "i0", "Judge": 1.5}\n{"image_id": "i1", "Judge": 2}\n', {"system": "fair"}),
         ("excel.csv", "\ufeffMy scores\r\n\r\nScore;SYSTEM;Image\r\n1,5;fair;i0.jpg\r\n2;fair;i1.jpg\r\n", {}),
         ("odd.tsv", "pic\tgrade\ni0\t1.5\ni1\t2\n", {"system": "fair", "image_column": "pic", "score_column": "grade"}),
+        ("renamed.csv", "image,model,score\ni0,run 7,1.5\ni1,run 7,2\n", {"system": "fair"}),
         ("all.csv", "image,system,score\ni0,fair,1.5\ni1,fair,2\ni0,weak,3\n", {"system": "fair"}),
     ],
 )
@@ -98,6 +110,14 @@ def test_files_are_read_as_people_save_them(unscored, name, content, options):
     metric = import_scores(unscored.dataset, "Judge", unscored.write(name, content), **options).metric
     stored = metric.scores.values_list("output__system__name", "output__image__key", "value")
     assert sorted(stored) == [("fair", "i0", 1.5), ("fair", "i1", 2)]
+
+
+def test_one_systems_scores_are_not_given_to_another(unscored):
+    with pytest.raises(UserError, match="are for weak, but fair was chosen"):
+        import_scores(
+            unscored.dataset, "Judge", unscored.write("s.csv", "image,system,score\ni0,weak,1"), system="fair"
+        )
+    assert not ImportedMetric.objects.exists()
 
 
 def test_rows_that_are_left_out_are_named(unscored):
@@ -110,6 +130,7 @@ def test_rows_that_are_left_out_are_named(unscored):
     ("name", "content", "message"),
     [
         ("cider", "image,system,score\ni0,fair,1", "taken by a metric"),
+        ("Images", "image,system,score\ni0,fair,1", "taken by a metric"),
         ("Judge", "image,score\ni0,1", "no system column"),
         ("Judge", "image,system,grade\ni0,fair,1", "no column or key 'score'"),
         ("Judge", "image,system,score\ni0,fair,1\ni1,fair,good", "line 3.*should be a number"),

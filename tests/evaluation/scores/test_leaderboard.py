@@ -6,6 +6,7 @@ from scipy import stats
 
 from evaluation.metrics import Corpus, hold_out
 from evaluation.scores import summaries
+from evaluation.scores.layouts import arrange
 from tests.evaluation.scores.lab import CAPTIONS, IMAGES, REFERENCES, TRAINING, write_captions
 from webapp.errors import UserError
 
@@ -68,6 +69,24 @@ def test_shared_images_keep_the_idf_of_the_split_and_count_their_own_ngrams(lab)
     assert lab.scores("Dist-2", shared=True)["fair"] == len(bigrams)
     assert f"idf:{IMAGES}@" in lab.status("cider", shared=True).signature
     assert f"10 of {IMAGES} images" in lab.rank(shared=True).scope
+
+
+def test_a_table_of_part_of_a_split_says_whose_idf_cider_has(lab):
+    lab.add_system("patchy", write_captions(1, images=10))
+    lab.settle()
+    note = f"CIDEr's idf is from all {IMAGES} images, not only those compared."
+    assert note in arrange(lab.rank(systems=["patchy"]), "shi2021").caption
+    assert note in arrange(lab.rank(shared=True)).caption
+    assert note not in arrange(lab.rank()).caption + arrange(lab.rank(shared=True), names=["BLEU-4"]).caption
+
+
+def test_the_default_split_is_the_likeliest_with_captions_whether_or_not_they_are_scored(bare):
+    bare.add_references(TRAINING, split="val")
+    bare.add_system("fair", dict.fromkeys(TRAINING, "a dog"))
+    assert bare.rank().board.split == "val"
+    bare.settle()
+    bare.add_system("fair", CAPTIONS["fair"])
+    assert bare.rank().board.split == "test"
 
 
 def test_systems_with_as_many_but_other_images_are_not_ranked_together(bare):

@@ -20,6 +20,11 @@ def test_empty_pages_say_what_to_do_next(bare, web):
             assert 'class="empty"' in web.get(f"/datasets/{dataset.pk}/{page}/").text
 
 
+def test_a_dataset_without_images_exports_no_scores(api):
+    url = f"/api/datasets/{Dataset.objects.create(name='empty').pk}/scores/"
+    assert json.loads(api.get(url, {"held_out": "true"}).getvalue()) == []
+
+
 def test_a_lone_system_is_compared_with_the_reference(bare, web):
     bare.add_system("fair", CAPTIONS["fair"])
     assert "Score toy: quick metrics" in web.get(bare.page()).text

@@ -21,7 +21,7 @@ class Command(ProductCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add("dataset", help="the dataset's name")
-        add("--split", help="by default test")
+        add("--split", help="by default test, unless only others have captions")
         add("--metrics", default="", metavar="A,B", help="compute these as well as the quick ones")
         add("--format", choices=[*FORMATS, "json"], default="markdown")
         add("--layout", choices=LAYOUTS, default="", help="the columns of that paper's Table 1")
