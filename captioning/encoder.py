@@ -38,7 +38,7 @@ class GridEncoder:
         """[pictures, grid * grid, width] in half precision, row by row."""
         # Squashed, where the model's own processor may crop: a caption can speak of what is at the edge.
         squares = [picture.convert("RGB").resize((self.side,) * 2, Image.Resampling.BICUBIC) for picture in pictures]
-        pixels = (torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2) / 255 - self.mean) / self.std
+        pixels = (torch.from_numpy(np.array(squares)).permute(0, 3, 1, 2) / 255 - self.mean) / self.std
         try:
             states = self.model(pixel_values=pixels.to(self.device, self.dtype), **self.options).last_hidden_state
         except (TypeError, ValueError, AttributeError) as error:

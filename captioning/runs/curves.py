@@ -78,7 +78,7 @@ def draw_chart(chart: Chart, runs: Sequence[TrainingRun], for_paper: bool = Fals
 
 def choose_ticks(low: float, high: float, least: float = 0.01) -> list[float]:
     """A few round numbers, from at most `low` to at least `high`."""
-    least = max((high - low) / 6, least)
+    least = max((high - low) / 6, abs(high) / 50, least)
     step = next(step for n in (1, 2, 5, 10) if (step := n * 10 ** math.floor(math.log10(least))) >= least)
     first = math.floor(low / step)
     return [round(n * step, 10) for n in range(first, max(math.ceil(high / step), first + 1) + 1)]

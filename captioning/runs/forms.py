@@ -57,5 +57,5 @@ def _make_field(setting: Setting) -> forms.Field:
         return forms.ChoiceField(choices=dict(setting.choices), **words)
     if setting.kind is bool:
         return forms.BooleanField(required=False, **words)
-    number = forms.IntegerField if setting.kind is int else forms.FloatField
+    number: Any = forms.IntegerField if setting.kind is int else forms.FloatField
     return number(min_value=setting.low, max_value=setting.high, **words)

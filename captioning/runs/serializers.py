@@ -110,6 +110,9 @@ def describe_tool(tool: type[Tool]) -> type:
         if isinstance(field, Files):
             fields[name] = serializers.ListField(child=serializers.FileField(), **options)
         else:
-            numbers = {forms.IntegerField: serializers.IntegerField, forms.FloatField: serializers.FloatField}
-            fields[name] = numbers.get(type(field), serializers.CharField)(**options)  # type: ignore[arg-type]
+            numbers: dict[type, Any] = {
+                forms.IntegerField: serializers.IntegerField,
+                forms.FloatField: serializers.FloatField,
+            }
+            fields[name] = numbers.get(type(field), serializers.CharField)(**options)
     return type(tool.__name__, (serializers.Serializer,), fields)

@@ -38,7 +38,7 @@ class Files(FilesField):
 def offer_features(dataset: Dataset) -> forms.Select:
     choices = {name: name for name in dataset.feature_sets.filter(width__gt=0).values_list("name", flat=True)}
     choices.setdefault(actions.DEFAULT_FEATURES, f"{actions.DEFAULT_FEATURES} (extracted first)")
-    return forms.Select(choices=choices)
+    return forms.Select(choices=list(choices.items()))
 
 
 def _seed() -> forms.Field:
@@ -53,13 +53,13 @@ class Tool(forms.Form):
     admin_only = True
 
     def __init__(self, dataset: Dataset, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, label_suffix="", **options)
+        super().__init__(*arguments, **options)
         self.dataset = dataset
         if "features" in self.fields:
             self.fields["features"].widget = offer_features(dataset)
         if "split" in self.fields:
             splits = {name: f"{name} ({images:,})" for name, images in dataset.split_counts.items() if name}
-            self.fields["split"].widget = forms.Select(choices={"": "All images"} | splits)
+            self.fields["split"].widget = forms.Select(choices=[("", "All images"), *splits.items()])
 
     @classmethod
     def check(cls, dataset: Dataset, given: Mapping[str, Any], files: Any) -> "Tool":
@@ -94,7 +94,7 @@ class Tool(forms.Form):
     def _pick(self, *names: str) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in names}
 
-    def _keep(self, files: list[Any]) -> dict[str, list[str]]:
+    def _keep(self, files: list[Any]) -> dict[str, Any]:
         return {"paths": locate(files)} if isinstance(files[0], Path) else {"uploads": keep_uploads(files)}
 
     def _check_pictures(self, split: str) -> None:
@@ -133,12 +133,12 @@ class ImportFeatures(Tool):
     about = "Bring features of your own, such as bottom-up attention's. For large ones, use the command line."
 
     name = forms.CharField(help_text="A new name, or that of imported features to add to.")
-    files = Files(help_text="Bottom-up TSV files, or one .npz or .npy for each image, named after it.")
+    file = Files(label="Files", help_text="Bottom-up TSV files, or one .npz or .npy for each image, named after it.")
 
     def _plan(self, given: dict[str, Any], user: User | None) -> list[Job]:
         name = check_name(given["name"], "feature set")
         title = f"Import the features {name} into {self.dataset}"
-        return self._create(kinds.IMPORT_FEATURES, title, user, name=name, **self._keep(given["files"]))
+        return self._create(kinds.IMPORT_FEATURES, title, user, name=name, **self._keep(given["file"]))
 
 
 class TrainRetriever(Tool):

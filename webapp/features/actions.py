@@ -90,7 +90,7 @@ def record_features(feature_set: FeatureSet, width: int, placed: Sequence[Placed
 def open_features(feature_set: FeatureSet, image_ids: Sequence[int]) -> FeatureStore:
     """A store whose positions are those of `image_ids`."""
     rows = feature_set.current.filter(image__in=image_ids).values_list("image_id", "shard__file", "start", "regions")
-    found = {image_id: Location(*location) for image_id, *location in rows}
+    found = {image_id: Location(shard, start, regions) for image_id, shard, start, regions in rows}
     if lacking := [image_id for image_id in image_ids if image_id not in found]:
         keys = Image.objects.filter(pk__in=lacking[:4]).values_list("key", flat=True)
         raise UserError(

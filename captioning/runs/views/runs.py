@@ -59,7 +59,7 @@ def show_run(request: HttpRequest, run_id: int) -> HttpResponse:
     run = get_object_or_404(_runs(), pk=run_id)
     overlaid, usual = _find_overlaid(request, run), load_recipe(run.recipe, run.preset).values
     latest = Validation.objects.filter(phase__run=run).select_related("phase").order_by("phase_id", "step").last()
-    context = {
+    context: dict[str, Any] = {
         "run": run,
         "dataset": run.dataset,
         "step": run.current_step,

@@ -1,6 +1,7 @@
 """Caption with a run's checkpoint: the test split, or a picture that someone has uploaded."""
 
 from dataclasses import asdict
+from typing import Any
 
 from django.urls import reverse
 
@@ -27,7 +28,7 @@ def caption_test_split(job: Run) -> Message:
     if not phase.system:
         beams = _search(job, phase)
         captions = {beam.image_id: beam.candidates[0]["text"] for beam in beams}
-        options = {"description": _describe(phase), "user": run.user}
+        options: dict[str, Any] = {"description": _describe(phase), "user": run.user}
         with lock_dataset(run.dataset.name), job.transaction():
             phase.beams.all().delete()
             Beam.objects.bulk_create(beams, batch_size=2000)

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from captioning.runs import kinds
 from captioning.runs.actions import describe_data
@@ -118,10 +119,14 @@ def _copy(job: Run, twin: Phase, phase: Phase) -> None:
     phase.facts, phase.best_epoch, phase.best_cider = twin.facts, twin.best_epoch, twin.best_cider
     with storing({phase.best: local_path(twin.best)}, Phase.objects.filter(best=phase.best)), job.transaction():
         phase.save()
-        for model in (Reading, Validation):
-            model.objects.filter(phase=phase).delete()
-            rows = model.objects.filter(phase=twin).values()
-            model.objects.bulk_create(model(**{**row, "id": None, "phase_id": phase.pk}) for row in rows)
+        _copy_rows(Reading, twin, phase)
+        _copy_rows(Validation, twin, phase)
+
+
+def _copy_rows(model: Any, twin: Phase, phase: Phase) -> None:
+    model.objects.filter(phase=phase).delete()
+    rows = model.objects.filter(phase=twin).values()
+    model.objects.bulk_create(model(**{**row, "id": None, "phase_id": phase.pk}) for row in rows)
 
 
 def _name_checkpoint() -> str:

@@ -45,7 +45,7 @@ def test_each_tool_has_a_page_and_refuses_an_unknown_option(dataset, admin, tool
 def test_bottom_up_features_without_pictures_train_and_give_recall_by_two_retrievers(dataset, admin, plan, finish):
     dataset.images.update(picture="")
     rows = "".join(make_row(number, make_regions(number % 4, 10 + 30 * (number % 4))) for number in range(24))
-    start(admin, dataset, "import-features", name="bottom-up", files=SimpleUploadedFile("own.tsv", rows.encode()))
+    start(admin, dataset, "import-features", name="bottom-up", file=SimpleUploadedFile("own.tsv", rows.encode()))
     assert "10 to 100 regions" in finish()[0].result["summary"]
     plan()
     for network in ("scan", "vse++"):
