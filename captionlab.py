@@ -119,8 +119,8 @@ def analyze(
 ) -> dict[str, Any]:
     """Analyse human ratings, with no database: a file, or a list of records such as `frame.to_dict("records")`.
 
-    The result is what `captionlab analyze --json` prints: `findings` in words, `systems`, `comparisons`, `alpha` and,
-    given a file of `references`, `metrics`. `columns` names unusual columns, as {"rater": "WorkerName"}.
+    The result is what `captionlab analyze --json` prints: `findings` in words, `means`, `systems`, `comparisons`,
+    `alpha` and, given `references`, `metrics`. `columns` names unusual columns, as {"rater": "WorkerName"}.
     """
     from annotation.statistics.files import analyze_table
 

@@ -74,8 +74,10 @@ def load(study: Study) -> Loaded:
     )
     ratings = everything.keep(counted == 1)
     if paired:
-        ties = _count_unasked_ties(ratings, blocks, asked == 1, study.raters_per_item)
-        ratings, everything = replace(ratings, unasked_ties=ties), replace(everything, unasked_ties=ties)
+        ratings, everything = (
+            replace(each, unasked_ties=_count_unasked_ties(each, blocks, asked == 1, study.raters_per_item))
+            for each in (ratings, everything)
+        )
     return Loaded(ratings, None if counted.all() else everything, fingerprint)
 
 

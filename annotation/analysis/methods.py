@@ -1,10 +1,12 @@
 """A methods paragraph and a datasheet, from what really happened. They name raters only by pseudonym."""
 
+import re
+
 from annotation.analysis.imported import IMPORTED, origin_of
 from annotation.analysis.loading import SCALES, criteria_of
 from annotation.disclosure import facts
 from annotation.kinds import kind_of
-from annotation.models import Study
+from annotation.models import Answer, Study
 from annotation.statistics.findings import listed, number, span
 from annotation.statistics.table import Document
 from annotation.statistics.uncertainty import RESAMPLES
@@ -49,12 +51,14 @@ def _describe_import(study: Study, results: Document) -> Sheet:
 
 def _describe_study(study: Study, results: Document) -> Sheet:
     happened, counts, kind = facts(study), results["counts"], kind_of(study)
+    _hide_names(study, happened["exclusions"])
     split = f"the {study.split} split of " if study.split else ""
-    rated = f", of which {counts['images']:,} were rated" * (counts["images"] < study.image_count)
+    rated = f" The ratings cover {counts['images']:,} of these images." * (counts["images"] < study.image_count)
     names = [c.name if c.system_id else f"{c.name} (one reference an image)" for c in study.contenders.all()]
     sample = (
         f"We drew {count(study.image_count, 'image')} at random (seed {study.seed}) from {split}{study.dataset}"
-        f"{rated}, and took {f'the captions of {listed(names)}' if names else 'every pair of their references'}."
+        ", among those with a picture and every caption needed, "
+        f"and took {f'the captions of {listed(names)}' if names else 'every pair of their references'}.{rated}"
     )
     questions = [question for screen in kind.screens(study).values() for question in screen["questions"]]
     dates = [f"{happened[end]:%Y-%m-%d}" for end in ("first_answer", "last_answer") if happened[end]]
@@ -65,7 +69,7 @@ def _describe_study(study: Study, results: Document) -> Sheet:
         "Raters": _describe_raters(study, happened),
         "Training": _describe_training(happened),
         "Checks": _describe_checks(happened),
-        "Exclusions": _describe_exclusions(happened, results),
+        "Exclusions": _describe_exclusions(study, happened, results),
         "Record of exclusions": "\n".join(
             f"{each['at']:%Y-%m-%d %H:%M} UTC: {each['rater']} {'excluded' if each['excluded'] else 'included again'}"
             + (f" ({each['reason']})." if each["reason"] else ".")
@@ -83,6 +87,18 @@ def _describe_study(study: Study, results: Document) -> Sheet:
         "Dates": f"{' to '.join(dict.fromkeys(dates)) or 'No answers yet'}. The study is {study.state}.",
         "All answers by status": ", ".join(f"{status} {n:,}" for status, n in happened["answers"].items()) or "None.",
     }
+
+
+def _hide_names(study: Study, exclusions: list[Document]) -> None:
+    """Researchers type the reasons, and may name a rater in them."""
+    known = {name for row in study.raters.values_list("user__name", "user__username", "worker_id") for name in row}
+    # A part of a name must match in its capitals too, or Will would take the verb with him.
+    patterns = {f"(?i:{re.escape(name)})" for name in known if name and len(name) > 2}
+    patterns |= {re.escape(word) for name in known if name for word in name.split() if word.istitle() and word[1:]}
+    if patterns:
+        names = re.compile(rf"(?<!\w)(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?!\w)")
+        for each in exclusions:
+            each["reason"] = names.sub("a rater", each["reason"])
 
 
 def _describe_task(study: Study) -> str:
@@ -137,16 +153,14 @@ def _describe_checks(happened: Document) -> str:
     return f"Raters passed {listed(done)}; none of these enters the results." if done else "There were no checks."
 
 
-def _describe_exclusions(happened: Document, results: Document) -> str:
+def _describe_exclusions(study: Study, happened: Document, results: Document) -> str:
     latest = {each["rater"]: each for each in happened["exclusions"]}
     if not (excluded := happened["raters"]["excluded"]):
         return "No rater is excluded." if latest else "No rater was excluded."
     reasons = dict.fromkeys(each["reason"].rstrip(".") for each in latest.values() if each["excluded"])
     why = "; ".join(filter(None, reasons))
-    text = (
-        f"We excluded {count(excluded, 'rater')}{why and f' ({why})'}, with "
-        f"{count(happened['answers'].get('excluded', 0), 'judgement')}, and offered their items to others."
-    )
+    judgements = study.answers.filter(status=Answer.Status.EXCLUDED, flag="").count()
+    text = f"We excluded {count(excluded, 'rater')}{why and f' ({why})'}, with {count(judgements, 'judgement')}."
     if (other := results.get("with_excluded")) and other["comparisons"]:
         changed = count(len(other["changed"]), "test") if other["changed"] else "no test"
         text += f" Counting those judgements too would change the outcome of {changed}."

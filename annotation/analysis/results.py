@@ -23,7 +23,7 @@ from webapp.jobs.models import Job
 
 ANALYZE = "analyze-study"
 MOST_RATINGS_AT_ONCE = 40_000
-VERSION = 1  # Raise it with any change that moves a figure, so that stored ones go stale.
+VERSION = 2  # Raise it with any change that moves a figure, so that stored ones go stale.
 
 
 def study_results(study: Study) -> Document:

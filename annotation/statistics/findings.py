@@ -50,10 +50,10 @@ def pairs_of(results: Document, criterion: str) -> Pairs:
     for test in results["comparisons"]:
         if test["criterion"] == criterion:
             turned = {"difference": test["difference"], "low": test["high"], "high": test["low"]}
-            pairs[test["first"], test["second"]] = test
-            pairs[test["second"], test["first"]] = (
+            pairs[test["a"], test["b"]] = test
+            pairs[test["b"], test["a"]] = (
                 test
-                | {"first": test["second"], "second": test["first"]}
+                | {"a": test["b"], "b": test["a"]}
                 | {key: value and -value for key, value in turned.items()}
                 | ({"wins": test["losses"], "losses": test["wins"]} if "wins" in test else {})
             )
@@ -177,16 +177,16 @@ def _judge(results: Document, criterion: str) -> Document:
 
 def describe_difference(test: Document, digits: int = 2) -> str:
     if test["untested"]:
-        return f"{test['first']} and {test['second']} cannot be compared: {UNTESTED[test['untested']]}"
+        return f"{test['a']} and {test['b']} cannot be compared: {UNTESTED[test['untested']]}"
     if "wins" in test:
         low, high = (end and 100 * end for end in (test["low"], test["high"]))
         size, interval = f"{number(100 * test['difference'], 0)} percentage points", span(low, high, 0)
-        gap = f"{test['first']} won {test['wins']:,} and lost {test['losses']:,} of {test['n']:,} against "
-        gap += f"{test['second']}, a margin of {size}"
+        gap = f"{test['a']} won {test['wins']:,} and lost {test['losses']:,} of {test['n']:,} against "
+        gap += f"{test['b']}, a margin of {size}"
     else:
         side, interval = "below" if test["difference"] < 0 else "above", span(test["low"], test["high"], digits)
-        gap = f"{test['first']} is {number(abs(test['difference']), digits)} points {side} {test['second']}"
-    return f"{gap} ({interval and f'95% interval {interval}; '}corrected {p_value(test['p_holm'])})"
+        gap = f"{test['a']} is {number(abs(test['difference']), digits)} points {side} {test['b']}"
+    return f"{gap} ({interval and f'95% interval {interval}; '}corrected {p_value(test['p'])})"
 
 
 def _cautions(results: Document) -> list[str]:

@@ -53,6 +53,10 @@ def analyze_scales(ratings: Ratings, seed: int = 0) -> Document:
     correct(comparisons)
     return {
         "counts": ratings.count(),
+        "means": {
+            criterion: {name: row[criterion]["mean"] for name, row in zip(names, cells, strict=True)}
+            for criterion in ratings.criteria
+        },
         "points": {criterion: points[criterion] for criterion in ratings.criteria},
         "systems": [{"name": name, "criteria": row} for name, row in zip(names, cells, strict=True)],
         "comparisons": sorted(comparisons, key=lambda comparison: ratings.criteria.index(comparison["criterion"])),

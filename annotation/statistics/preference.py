@@ -12,7 +12,7 @@ OUTCOMES = {"wins": 1, "ties": 0, "losses": -1}
 
 
 def analyze_choices(ratings: Ratings, seed: int = 0) -> Document:
-    """A comparison's `difference` is the share of judgements that its first system won, less the share that it lost."""
+    """A comparison's `difference` is the share of judgements that its system `a` won, less the share that it lost."""
     assert ratings.flipped is not None
     names, credits = ratings.systems, ratings.credits
     sides = np.zeros((2, len(ratings.image)), dtype=np.int64)

@@ -38,6 +38,8 @@ CAPTION_ID = re.compile(r"(\S+)#(\d+)")  # Flickr8k's name for an image's nth re
 
 _FLICKR8K = re.compile(r"\S+\t\S+#\d+(\t[\d.]+){3}\s*")
 _RATER_COLUMN = re.compile(r"(?:(rater|annotator|judge|worker|expert|r)|rating|score)\d+")
+_DEFUSED = re.compile(r"^'(?=[-+=@])")  # A CSV export's guard against spreadsheet formulas
+_SHARED_ITEM = "Rows that share `item` are one caption. If that column means something else, rename it."
 _BOOKKEEPING = re.compile(
     r"(?i:(.*[\W_])?(id|index|row|no|seconds|ms|time|timestamp|duration|order|batch|item|answer)|unnamed.*)"
     r"|.*[A-Za-z](Id|ID|Seconds|Time)"
@@ -135,8 +137,10 @@ def _find_sources(
     if found["criterion"]:
         return [Source(table.require(*ROLES["score"]))]
 
-    rest = [c for c in table.columns if c not in found.values() and not _BOOKKEEPING.fullmatch(c)]
-    chosen = [found["score"]] if found["score"] else [column for column in rest if _holds_numbers(table, column)]
+    used = {*found.values(), table.find("item"), table.find("status")}
+    rest = [column for column in table.columns if column not in used]
+    numeric = (column for column in rest if not _BOOKKEEPING.fullmatch(column) and _holds_numbers(table, column))
+    chosen = [found["score"]] if found["score"] else list(numeric)
     if not chosen:
         raise UserError(f"{table.file} has no column of scores. It has: {some(table.columns, 12)}.")
     if ignored := [column for column in rest if column not in chosen]:
@@ -151,8 +155,13 @@ def _holds_numbers(table: Table, column: str) -> bool:
     return 2 * sum(bool(re.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells) > len(cells)
 
 
+def _undefuse(cells: Sequence[str]) -> list[str]:
+    meant = {cell: _DEFUSED.sub("", cell) for cell in set(cells)}
+    return [meant[cell] for cell in cells]
+
+
 def _labels(table: Table, column: str | None, *, required: bool = False) -> list[str]:
-    labels = table.texts(column) if column else [""] * len(table.rows)
+    labels = _undefuse(table.texts(column)) if column else [""] * len(table.rows)
     if column and required and "" in labels and any(labels):
         raise UserError(f"{table.where(labels.index(''))}: the {column} is empty. Fill it in on every row.")
     return labels
@@ -174,7 +183,7 @@ def _names(table: Table, column: str | None, most: int) -> list[str]:
 def _assemble(
     table: Table, found: Mapping[str, str | None], sources: Sequence[Source], wanted: Sequence[str], notes: list[str]
 ) -> tuple[Ratings, Captions]:
-    ids = table.read(found["image"] or "", to_id)
+    ids = _undefuse(table.read(found["image"] or "", to_id))
     synonyms = find_synonyms(dict.fromkeys(ids))
     image, images = in_order([synonyms.get(key, key) for key in ids])
     systems, texts = _names(table, found["system"], MOST_SYSTEMS), _labels(table, found["caption"])
@@ -198,6 +207,7 @@ def _assemble(
                 collected.add(row, own, item, raters[row] if source.rater is None else source.rater, criterion, score)
     if not collected.criteria or len(collected.criteria) > MOST_CRITERIA:
         raise UserError(f"{table.file} has ratings on {len(collected.criteria)} criteria. Give 1 to {MOST_CRITERIA}.")
+    collected.check_shared(np.bincount(credit_item).tolist())
     if collected.empty:
         notes.append(f"Left out {count(collected.empty, 'empty rating')}.")
     if collected.repeated:
@@ -227,6 +237,7 @@ class _Answers:
         self.criteria: dict[str, int] = {}
         self.cells: dict[tuple[int, int], tuple[float, int, int]] = {}  # the score, its row and its credit
         self.turns: Counter[tuple[int, str]] = Counter()
+        self.echoes: set[tuple[tuple[int, int], int]] = set()  # a cell, and another credit that has a row for it
         self.empty = self.repeated = 0
 
     def add(self, row: int, credit: int, item: int, rater: str, criterion: str, score: float | None) -> None:
@@ -244,12 +255,23 @@ class _Answers:
         if earlier != score:
             why = "Keep one, or add a column `caption` or `system` that tells them apart."
             if earlier_credit != credit:
-                why = "Rows that share `item` are one caption. If that column means something else, rename it."
+                why = _SHARED_ITEM
             raise UserError(
                 f"{self.table.where(row)}: {rater or 'a rater'} gives {score:g} for {criterion}, but gave this caption "
                 f"{earlier:g} in {self.table.unit} {self.table.places[earlier_row]}. {why}"
             )
         self.repeated += earlier_row != row and earlier_credit == credit
+        if earlier_credit != credit:
+            self.echoes.add((cell, credit))
+
+    def check_shared(self, credits: Sequence[int]) -> None:
+        """An answer counts for every system of its item, so each needs a row for it. `credits` has a count an item."""
+        items, echoes = [key[0] for key in self.answers], Counter(cell for cell, _ in self.echoes)
+        for cell, (_, row, _) in self.cells.items():
+            if 1 + echoes[cell] < credits[items[cell[0]]]:
+                raise UserError(
+                    f"{self.table.where(row)}: another system of this item lacks this rating. {_SHARED_ITEM}"
+                )
 
     def scores(self) -> np.ndarray:
         scores = np.full((len(self.answers), len(self.criteria)), np.nan)

@@ -103,21 +103,21 @@ def smallest_p(images: float) -> float:
     return 2.0 ** (1 - min(images, 1000))
 
 
-def compare(criterion: str, first: str, second: str, images: int, difference: Clustered | None) -> Document:
-    """One test of `first` less `second`. `untested` says why there is none."""
+def compare(criterion: str, a: str, b: str, images: int, difference: Clustered | None) -> Document:
+    """One test of `a` less `b`. `untested` says why there is none, and `correct` fills in `p`."""
     untested = "few images" if images < FEWEST_IMAGES else None if difference else "confounded"
     value, low, high = difference.estimate() if difference and not untested else Estimate()
     return {
         "criterion": criterion,
-        "first": first,
-        "second": second,
+        "a": a,
+        "b": b,
         "images": images,
         "untested": untested,
         "difference": value,
         "low": low,
         "high": high,
-        "p": difference.p() if difference and not untested else None,
-        "p_holm": None,
+        "p_uncorrected": difference.p() if difference and not untested else None,
+        "p": None,
         "significant": False,
     }
 
@@ -125,5 +125,6 @@ def compare(criterion: str, first: str, second: str, images: int, difference: Cl
 def correct(comparisons: Iterable[Document]) -> None:
     """Holm's correction over the whole table: every pair of systems on every criterion."""
     tested = [comparison for comparison in comparisons if not comparison["untested"]]
-    for comparison, p in zip(tested, holm([comparison["p"] for comparison in tested]).tolist(), strict=True):
-        comparison.update(p_holm=p, significant=p <= LEVEL)
+    corrected = holm([comparison["p_uncorrected"] for comparison in tested]).tolist()
+    for comparison, p in zip(tested, corrected, strict=True):
+        comparison.update(p=p, significant=p <= LEVEL)

@@ -57,6 +57,19 @@ def test_the_report_tells_what_happened_and_names_nobody(api, web, rated):
     assert "We excluded 1 rater" in web.get(f"/studies/{study.pk}/report/").text
 
 
+def test_an_exclusion_names_nobody_in_its_reason_and_counts_no_flag_as_a_judgement(api, rated):
+    study = rated(images=3)
+    rater = study.raters.get(number=2)
+    type(rater.user).objects.filter(pk=rater.user_id).update(name="Will Lovelace")
+    study.raters.filter(number=3).update(worker_id="5f3a9c")
+    rater.answers.filter(pk=rater.answers.first().pk).update(values=[], flag="unclear")
+    set_excluded(rater, True, "Will is 5F3A9C, and will lovelace will not stop")
+
+    files = report(api, study)
+    assert "(a rater is a rater, and a rater will not stop), with 8 judgements." in files["methods.md"]
+    assert not re.search("(?i)lovelace|5f3a9c", "".join(files.values()))
+
+
 def test_the_baseline_can_be_chosen_and_variants_stand_together(api, web, rated):
     study = rated()
     study.contenders.filter(name="disc").update(name="attn+RsWr")

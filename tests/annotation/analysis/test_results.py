@@ -3,7 +3,7 @@ import pytest
 import captionlab
 from annotation.analysis import results as analysis
 from annotation.raters import set_excluded
-from annotation.studies import create_study, delete_study, extend, set_state
+from annotation.studies import MOST_RATERS_AN_ITEM, create_study, delete_study, extend, set_state
 from tests.annotation.studies import Simulated, download, make_study
 from tests.factories import make_dataset, make_system
 from webapp.jobs.actions import cancel
@@ -36,6 +36,7 @@ def test_the_page_leads_with_the_answer(web, rated):
 @pytest.mark.parametrize("file_format", ["csv", "xlsx", "json", "jsonl"])
 def test_the_export_analyses_to_the_studys_own_figures(api, rated, tmp_path, file_format):
     study = rated(study=twins("paper1"))
+    study.contenders.filter(name="b").update(name="+b")  # which a CSV file guards with an apostrophe
     set_excluded(study.raters.first(), True)
     (path := tmp_path / f"export.{file_format}").write_bytes(download(api, study, format=file_format, all=True))
 
@@ -44,7 +45,7 @@ def test_the_export_analyses_to_the_studys_own_figures(api, rated, tmp_path, fil
     assert ours["alpha"] == pytest.approx(theirs["alpha"])
     assert [t["p"] for t in ours["comparisons"]] == pytest.approx([t["p"] for t in theirs["comparisons"]])
     cells = [{s["name"]: s["criteria"]["fluency"] for s in each["systems"]} for each in (ours, theirs)]
-    for name in "ab":
+    for name in ("a", "+b"):
         assert (cells[0][name]["mean"], 24) == pytest.approx((cells[1][name]["mean"], cells[1][name]["n"]))
 
 
@@ -120,6 +121,14 @@ def test_ties_do_not_run_ahead_of_the_raters(api):
     assert [results(api, study)["comparisons"][0][key] for key in ("ties", "n")] == [10, 20]
 
 
+def test_ties_keep_pace_with_the_excluded_raters_too(api, rated):
+    study = rated(lambda item, rater: [1, 1, 1], twins("preference", 20))
+    set_excluded(study.raters.first(), True)
+    found = results(api, study)
+    tests = [each["comparisons"][0] for each in (found, found["with_excluded"])]
+    assert [(test["wins"], test["ties"]) for test in tests] == [(20, 20), (30, 30)]
+
+
 def score(api, study, run_jobs, *metrics):
     response = api.post(f"/api/studies/{study.pk}/metrics/compute/", {"metrics": metrics}, "application/json")
     assert response.status_code == 202, response.content
@@ -175,5 +184,27 @@ def test_the_estimate_follows_the_form(api, web):
     assert f"{plan['smallest_difference']:.2f}" in page and "<dd>60</dd>" in page
     assert "too small" in web.post("/studies/plan/", form | {"images": 5}).text
     assert "Fill in the numbers" in web.post("/studies/plan/", form | {"images": "-1"}).text
+    assert api.get("/api/studies/plan/", {"seconds": "nan"}).status_code == 400
+    for design in ({"raters_per_item": 1, "scale": 2}, {"raters_per_item": MOST_RATERS_AN_ITEM, "scale": 10}):
+        assert api.get("/api/studies/plan/", design).json()["smallest_difference"] > 0
     for preset, judgements in {"preference": 1800, "writing": 500, "pairs": 212}.items():
         assert api.get("/api/studies/plan/", {"preset": preset, "systems": 4}).json()["judgements"] == judgements
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"systems": 1, "raters": 1},
+        {"systems": 2, "one_screen": True, "raters": 1},
+        {"systems": 3, "preset": "preference"},
+        {"systems": 2, "preset": "pairs"},
+    ],
+)
+def test_raters_who_always_give_the_same_answer_break_no_page(api, web, rated, run_jobs, design):
+    study = rated(lambda item, rater: [3] * (len(item.study.criteria) or 1), images=10, **design)
+    score(api, study, run_jobs, "rouge")
+    for page in (study.get_absolute_url(), f"/studies/{study.pk}/metrics/", f"/studies/{study.pk}/report/"):
+        response = web.get(page)
+        assert response.status_code == 200 and ">nan" not in response.text
+    assert download(api, study, "report")
+    assert set(results(api, study)["alpha"].values()) == {None}

@@ -58,6 +58,23 @@ def test_a_wide_table_has_a_criterion_for_each_numeric_column_but_ids_and_times(
     assert means(results) == {("All captions", "valid"): (1, 1), ("All captions", "fluency"): (4, 1)}
 
 
+def test_a_criterion_that_is_taken_for_bookkeeping_is_named_as_ignored(write):
+    results = captionlab.analyze(write("image,fluency,word order / 1,4,2"))
+    assert "ignored" in results["notes"][0] and "word order" in results["notes"][0]
+
+
+def test_the_json_has_means_alpha_and_comparisons_with_corrected_p(write, capsys):
+    scores = {"old": 2, "new": 4, "mid": 3}
+    rows = [
+        f"{n},{name},{rater},fluency,{score}" for n in range(12) for name, score in scores.items() for rater in "xy"
+    ]
+    main([str(write(" / ".join(["image,system,rater,criterion,score", *rows]))), "--json"])
+    results = json.loads(capsys.readouterr().out)
+    assert (results["means"], results["alpha"]) == ({"fluency": scores}, {"fluency": pytest.approx(1)})
+    expected = {"criterion": "fluency", "a": "old", "b": "new", "difference": -2, "p": 3 * 2.0**-11}
+    assert {key: results["comparisons"][0][key] for key in expected} == pytest.approx(expected)
+
+
 def test_marks_claim_no_allowance_for_raters_who_are_unnamed(write, capsys):
     main([str(write("image,system,score / 1,a,3 / 1,b,4"))])
     assert "(paired by image; p" in capsys.readouterr().out
@@ -80,6 +97,8 @@ def test_columns_and_criteria_can_be_named(write):
         ("image,system,score / 1,Ours,3 / 2,Ｏurs.,4", "the same as 'Ours'"),
         ("image,system,rater,score / 1,a,x,3 / 1,a,x,4", "line 3: x gives 4 for score, but gave this caption 3"),
         ("item,image,system,rater,score / 1,1,a,x,3 / 1,1,b,x,4", "Rows that share `item` are one caption"),
+        ("item,image,system,rater,score / 1,1,a,x,5 / 1,1,b,y,1", "line 2: another system of this item lacks"),
+        ("item,image,system,score / 1,1,a,5 / 1,1,b,5 / 1,1,b,1", "line 4: another system of this item lacks"),
         ("image,score,status / 1,3,Approved", "only rows whose 'status' is 'counted'"),
         ("image,criterion,choice,seconds / 1,fluency,tie,3", "choices between captions"),
         ("image,score / 1,", "ratings on 0 criteria"),

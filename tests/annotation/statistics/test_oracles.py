@@ -84,8 +84,10 @@ def test_when_everyone_rates_everything_the_test_is_the_paired_t_test_with_holms
 
     tests = analyze_scales(ratings)["comparisons"]
     for test, theirs in zip(tests, (stats.ttest_rel(*pair) for pair in pairs), strict=True):
-        assert (test["p"], test["low"], test["high"]) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
-    assert min(test["p_holm"] for test in tests) == pytest.approx(6 * min(test["p"] for test in tests))
+        assert (test["p_uncorrected"], test["low"], test["high"]) == pytest.approx(
+            (theirs.pvalue, *theirs.confidence_interval())
+        )
+    assert min(test["p"] for test in tests) == pytest.approx(6 * min(test["p_uncorrected"] for test in tests))
 
 
 def test_standard_errors_are_those_of_refitting_on_resampled_images(random):
