@@ -4,6 +4,7 @@ from typing import Any
 from django.db.models import Count, Max, Min, Q
 
 from annotation.models import Answer, Exclusion, Probe, Rater, Study
+from annotation.names import name_hider
 
 
 def facts(study: Study) -> dict[str, Any]:
@@ -11,6 +12,7 @@ def facts(study: Study) -> dict[str, Any]:
     counted = study.answers.filter(status=Answer.Status.COUNTED)
     times = list(counted.values_list("milliseconds", flat=True))
     exclusions = Exclusion.objects.filter(rater__study=study).select_related("rater").order_by("pk")
+    hide_names = name_hider(study.raters.all())
     probes = (
         Probe.objects.filter(rater__study=study, values__isnull=False)
         .order_by()
@@ -26,7 +28,7 @@ def facts(study: Study) -> dict[str, Any]:
             "excluded": study.raters.filter(excluded=True).count(),
         },
         "exclusions": [
-            {"rater": e.rater.pseudonym, "excluded": e.excluded, "reason": e.reason, "at": e.made_at}
+            {"rater": e.rater.pseudonym, "excluded": e.excluded, "reason": hide_names(e.reason), "at": e.made_at}
             for e in exclusions
         ],
         "answers": dict(study.answers.values_list("status").annotate(Count("pk"))),

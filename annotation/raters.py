@@ -11,7 +11,8 @@ from django.utils.crypto import salted_hmac
 
 from annotation.kinds import kind_of
 from annotation.locks import changing
-from annotation.models import Invitation, Item, Rater, Study
+from annotation.models import Exclusion, Invitation, Item, Rater, Study
+from annotation.names import name_hider
 from annotation.probes import give_examples
 from annotation.slots import settle
 from webapp.accounts.actions import create_user
@@ -96,7 +97,12 @@ def erase(rater: Rater) -> None:
     account_goes = user is not None and not user.is_researcher
     for enrolment in user.raters.order_by("study") if user and account_goes else [rater]:
         with changing(enrolment.study):
-            Rater.objects.filter(pk=enrolment.pk).update(user=None, worker_id="")
+            row = Rater.objects.filter(pk=enrolment.pk)
+            hide_names = name_hider(row)
+            for exclusion in Exclusion.objects.filter(rater__study=enrolment.study):
+                exclusion.reason = hide_names(exclusion.reason)
+                exclusion.save(update_fields=["reason"])
+            row.update(user=None, worker_id="")
             enrolment.answers.exclude(flag="").update(flag="(erased)")
             _release(enrolment)
     if user and account_goes:

@@ -56,7 +56,8 @@ class Pair:
         return self.captions[:: -1 if self.choice == SECOND else 1]
 
 
-def read_pairs(study: Study, image: int | None = None) -> list[Pair]:
+def read_pairs(study: Study, image: int | None = None, *, with_excluded: bool = False) -> list[Pair]:
+    """`with_excluded` takes each item's earliest answers, as if nobody had been excluded."""
     items = study.items.filter(image=image) if image else study.items.all()
     captions = defaultdict(list)
     credits = Credit.objects.filter(item__in=items).order_by("side")
@@ -64,18 +65,20 @@ def read_pairs(study: Study, image: int | None = None) -> list[Pair]:
         captions[item].append(Caption(text, reference, system))
 
     ballots: dict[int, Ballot] = defaultdict(lambda: Ballot(study.raters_per_item))
-    answers = study.answers.filter(item__in=items, status__in=[Answer.Status.COUNTED, Answer.Status.FLAGGED])
+    answers = study.answers.filter(item__in=items).exclude(status__in=Answer.PAST)
+    if not with_excluded:
+        answers = answers.filter(status__in=[Answer.Status.COUNTED, Answer.Status.FLAGGED])
     for item, values in answers.order_by("pk").values_list("item", "values"):
-        ballots[item].votes += values
+        ballots[item].votes = [*ballots[item].votes, *values][: study.raters_per_item]
         ballots[item].flags += not values
 
     pairs = {}
-    for pk, parent, active, image_id, key, block in items.order_by("pk").values_list(
-        "pk", "parent", "active", "image", "image__key", "block"
+    for pk, parent, chosen, active, image_id, key, block in items.order_by("pk").values_list(
+        "pk", "parent", "chosen", "active", "image", "image__key", "block"
     ):
         if not parent:
             pairs[pk] = Pair(pk, image_id, key, block, not active, captions[pk], ballots[pk])
-        elif active:
+        elif chosen == pairs[parent].choice:
             pairs[parent].stage_two = ballots[pk]
     return list(pairs.values())
 

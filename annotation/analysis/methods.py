@@ -1,7 +1,5 @@
 """A methods paragraph and a datasheet, from what really happened. They name raters only by pseudonym."""
 
-import re
-
 from annotation.analysis.imported import IMPORTED, origin_of
 from annotation.analysis.loading import SCALES, criteria_of
 from annotation.disclosure import facts
@@ -51,7 +49,6 @@ def _describe_import(study: Study, results: Document) -> Sheet:
 
 def _describe_study(study: Study, results: Document) -> Sheet:
     happened, counts, kind = facts(study), results["counts"], kind_of(study)
-    _hide_names(study, happened["exclusions"])
     split = f"the {study.split} split of " if study.split else ""
     rated = f" The ratings cover {counts['images']:,} of these images." * (counts["images"] < study.image_count)
     names = [c.name if c.system_id else f"{c.name} (one reference an image)" for c in study.contenders.all()]
@@ -87,18 +84,6 @@ def _describe_study(study: Study, results: Document) -> Sheet:
         "Dates": f"{' to '.join(dict.fromkeys(dates)) or 'No answers yet'}. The study is {study.state}.",
         "All answers by status": ", ".join(f"{status} {n:,}" for status, n in happened["answers"].items()) or "None.",
     }
-
-
-def _hide_names(study: Study, exclusions: list[Document]) -> None:
-    """Researchers type the reasons, and may name a rater in them."""
-    known = {name for row in study.raters.values_list("user__name", "user__username", "worker_id") for name in row}
-    # A part of a name must match in its capitals too, or Will would take the verb with him.
-    patterns = {f"(?i:{re.escape(name)})" for name in known if name and len(name) > 2}
-    patterns |= {re.escape(word) for name in known if name for word in name.split() if word.istitle() and word[1:]}
-    if patterns:
-        names = re.compile(rf"(?<!\w)(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?!\w)")
-        for each in exclusions:
-            each["reason"] = names.sub("a rater", each["reason"])
 
 
 def _describe_task(study: Study) -> str:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from annotation.models import Study
+from annotation.models import Answer, Study
 from annotation.statistics.agreement import agreement, describe_alphas
 from annotation.statistics.proportions import proportion
 from annotation.statistics.uncertainty import Estimate
@@ -22,7 +22,13 @@ class Prediction(NamedTuple):
 
 def pair_results(study: Study) -> dict[str, Any]:
     """The two proportions of Shi et al. 2021, section 5.1, and how well the model and PageRank match people."""
-    everything = read_pairs(study)
+    results = _describe(study, read_pairs(study))
+    if study.answers.filter(status=Answer.Status.EXCLUDED).exists():
+        results["with_excluded"] = _describe(study, read_pairs(study, with_excluded=True))
+    return results
+
+
+def _describe(study: Study, everything: list[Pair]) -> dict[str, Any]:
     # Identical captions need no raters. They join the count as the work reaches them, so that it is never skewed.
     reached = max((pair.block for pair in everything if pair.stage_one.complete), default=-1)
     judged = [pair for pair in everything if pair.stage_one.complete or (pair.identical and pair.block <= reached)]

@@ -105,13 +105,15 @@ def test_erasing_a_rater_leaves_their_ratings_and_nothing_about_them(web, api):
     rater = Simulated(study, name="Ana Real", worker_id="w1")
     rater.answer()
     rater.answer([], flag="I am Ana, and this is my house")
+    set_excluded(rater.rater, True, "Ana was too quick")
+    set_excluded(rater.rater, False)
     before, client = rows(api, study), rater.client()
 
     web.post(reverse("studies:erase", args=[study.pk, rater.rater.pk]))
 
     assert rows(api, study) == before
     assert not User.objects.filter(name="Ana Real")
-    assert "Ana" not in str(rows(api, study, all="true"))
+    assert "Ana" not in str([rows(api, study, all="true"), list(rater.rater.exclusions.values())])
     assert (rows(api, study, "payments"), study.slots.filter(answer=None).exclude(rater=None).count()) == ([], 0)
     assert client.get("/rate/").url.startswith("/sign-in/")
     assert b"Erased" in web.get(reverse("studies:rater", args=[study.pk, rater.rater.pk])).content

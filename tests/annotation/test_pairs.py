@@ -176,3 +176,13 @@ def test_a_flagged_pair_counts_whether_or_not_the_others_agree(db):
 
     assert steady.finish(longer).reply["state"] != "more"
     assert kind_of(study).results(study)["differ"]["share"] == 0.5
+
+
+def test_the_shares_are_also_given_as_they_were_before_an_exclusion(db):
+    study = pair_study(raters=1)
+    set_excluded(Simulated(study).finish(longer).rater, True)
+    vote(Simulated(study), None)
+
+    results = kind_of(study).results(study)
+    assert (results["differ"]["share"], results["entail"]) == (0, None)
+    assert (results["with_excluded"]["differ"]["share"], results["with_excluded"]["entail"]["share"]) == (1, 1)
