@@ -117,10 +117,12 @@ def to_rows(grid: Grid) -> tuple[list[str], list[list[Any]]]:
     """Numbers on the table's scale. An unranked system has its coverage and no scores, so no sort can rank it."""
     parts = ("", " low", " high", " p (Holm)") if grid.intervals else ("",)
     header = ["System", "Images", *(f"{heading}{part}" for heading in _flat_headings(grid) for part in parts)]
+    header += ["Notes", "Signatures"]
+    about = [" ".join(grid.caption), " ".join(grid.signatures)]
     rows: list[list[Any]] = []
     for line in grid.lines:
         numbers = (_numbers(column, cell)[: len(parts)] for column, cell in zip(grid.columns, line.cells, strict=True))
-        rows.append([line.name, grid.images, *(number for cell in numbers for number in cell)])
+        rows.append([line.name, grid.images, *(number for cell in numbers for number in cell), *about])
     return header, rows + [[name, images, *[None] * (len(header) - 2)] for name, images in grid.unranked.items()]
 
 

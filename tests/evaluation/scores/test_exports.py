@@ -81,8 +81,9 @@ def test_an_unranked_system_is_named_with_its_coverage_and_no_score(lab):
     lab.settle()
     grid = arrange(lab.rank(), names=["CIDEr"])
     header, rows = to_rows(grid)
-    assert header == ["System", "Images", "CIDEr", "CIDEr low", "CIDEr high", "CIDEr p (Holm)"]
+    assert header == ["System", "Images", "CIDEr", "CIDEr low", "CIDEr high", "CIDEr p (Holm)", "Notes", "Signatures"]
+    assert rows[0][-1].startswith("cider|")
     assert [row[1] for row in rows] == [IMAGES] * len(CAPTIONS) + [5]
-    assert rows[-1][2:] == [None] * 4
+    assert rows[-1][2:] == [None] * 6
     for text in (to_latex(grid), to_markdown(grid)):
         assert text.count("patchy") == text.count("other images: patchy (5)") == 1
