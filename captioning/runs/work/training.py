@@ -40,7 +40,7 @@ def train_phase(job: Run) -> Message:
             notes.append(f"Taken from {twin.run}, which had the same settings and data.")
         else:
             _train(job, phase)
-    if cut := phase.facts["cut_references"]:
+    if phase.name == "mle" and (cut := phase.facts["cut_references"]):
         notes.append(f"{count(cut, 'reference')} had more than {settings.training_words} words, and ended there.")
     summary = f"The best validation CIDEr is {phase.shown_cider}, after epoch {phase.best_epoch}."
     return {"summary": summary, "notes": notes, "url": run.get_absolute_url()}
