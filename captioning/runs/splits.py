@@ -1,5 +1,6 @@
 """Which of a dataset's images train, validate and test."""
 
+import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -25,6 +26,11 @@ class Splits:
     def every(self) -> QuerySet[Image]:
         return self.training | self.validation | self.test
 
+    def fingerprint(self) -> list[str]:
+        """A digest of the images that training sees, and one of the test images."""
+        parts = (self.training | self.validation, self.test)
+        return [hashlib.sha256(str(sorted(part.values_list("pk", flat=True))).encode()).hexdigest() for part in parts]
+
 
 def find_splits(dataset: Dataset, needs_test: bool = True) -> Splits:
     """Without a validation split, some training images are held out. The test split is never used for that."""
@@ -43,6 +49,15 @@ def find_splits(dataset: Dataset, needs_test: bool = True) -> Splits:
         held = ids[:: min(max(HELD_OUT_EVERY, len(ids) // MOST_HELD_OUT), len(ids) // 2)]
         training, validation = training.exclude(pk__in=held), referenced.filter(pk__in=held)
     return Splits(training, validation, test)
+
+
+def refuse_moved(splits: Splits, earlier: list[str]) -> None:
+    """A training image can have become a test image only if both digests differ from the earlier ones."""
+    if all(old != new for old, new in zip(earlier, splits.fingerprint(), strict=True)):
+        raise UserError(
+            "The splits have changed since this run began, so it may have been trained on images that are now test "
+            "images. Import the earlier splits and resume, or start a new run."
+        )
 
 
 def load_references(images: QuerySet[Image]) -> dict[int, list[str]]:

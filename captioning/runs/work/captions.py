@@ -7,7 +7,7 @@ from django.urls import reverse
 
 from captioning.runs import kinds
 from captioning.runs.models import Beam, Phase
-from captioning.runs.splits import TEST_SPLIT, find_splits
+from captioning.runs.splits import TEST_SPLIT, find_splits, refuse_moved
 from captioning.runs.work.rows import find_row
 from evaluation.graphs import lookup
 from webapp.datasets.database import lock_dataset
@@ -49,7 +49,10 @@ def _search(job: Run, phase: Phase) -> list[Beam]:
     job.progress(0, note="Loading the checkpoint")
     from captioning.decoding.captioner import load
 
-    ids = list(find_splits(phase.run.dataset).test.values_list("pk", flat=True))
+    splits = find_splits(phase.run.dataset)
+    for trained in phase.run.phases.filter(finished=True):
+        refuse_moved(splits, trained.facts["splits"])
+    ids = list(splits.test.values_list("pk", flat=True))
     captioner, features = load(local_path(phase.best)), open_features(phase.run.feature_set, ids)
     beams: list[Beam] = []
     for start in range(0, len(ids), IMAGES_AT_ONCE):

@@ -10,7 +10,7 @@ from typing import Any
 from captioning.runs import kinds
 from captioning.runs.actions import describe_data
 from captioning.runs.models import Phase, Reading, Validation
-from captioning.runs.splits import find_splits, load_references
+from captioning.runs.splits import find_splits, load_references, refuse_moved
 from captioning.runs.work.inputs import load_reward_retriever, load_split
 from captioning.runs.work.rows import find_row
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
@@ -42,6 +42,9 @@ def train_phase(job: Run) -> Message:
             _train(job, phase)
     if phase.name == "mle" and (cut := phase.facts["cut_references"]):
         notes.append(f"{count(cut, 'reference')} had more than {settings.training_words} words, and ended there.")
+    start = run.phases.get(name="mle")
+    if (phase.best_cider or 0) < (start.best_cider or 0):
+        notes.append(f"No epoch reached the {start.shown_cider} of {start.system_name}, which this phase started from.")
     summary = f"The best validation CIDEr is {phase.shown_cider}, after epoch {phase.best_epoch}."
     return {"summary": summary, "notes": notes, "url": run.get_absolute_url()}
 
@@ -51,7 +54,9 @@ def _train(job: Run, phase: Phase) -> None:
     from captioning.training.loop import train
 
     run, settings, splits = phase.run, phase.settings, find_splits(phase.run.dataset)
-    features = run.feature_set
+    features, fingerprint = run.feature_set, splits.fingerprint()
+    if phase.name == "rl":
+        refuse_moved(splits, run.phases.get(name="mle").facts["splits"])
     with scratch_folder() as folder:
         for stored, name in ((phase.best, BEST), (phase.last, LAST)):
             if stored:
@@ -65,7 +70,7 @@ def _train(job: Run, phase: Phase) -> None:
             retriever=load_reward_retriever(run) if settings.needs_retriever else None,
             other_references=chain(*load_references(splits.test).values()) if settings.count_all_splits else (),
             notes={"features": features.name, "features_revision": features.revision, "encoder": features.encoder},
-            report=_Recorder(job, phase).record,
+            report=_Recorder(job, phase, fingerprint).record,
         )
     with job.transaction():
         discard_on_commit([phase.last])
@@ -74,8 +79,8 @@ def _train(job: Run, phase: Phase) -> None:
 
 
 class _Recorder:
-    def __init__(self, job: Run, phase: Phase) -> None:
-        self.job, self.phase = job, phase
+    def __init__(self, job: Run, phase: Phase, splits: list[str]) -> None:
+        self.job, self.phase, self.splits = job, phase, splits
         self.new_best: Validated | None = None
 
     def record(self, event: Event) -> None:
@@ -88,7 +93,7 @@ class _Recorder:
             if isinstance(event, Started):
                 phase.readings.filter(step__gt=event.step).delete()
                 phase.validations.filter(step__gt=event.step).delete()
-                phase.facts = asdict(event)
+                phase.facts = asdict(event) | {"splits": self.splits}
                 phase.save()
             elif isinstance(event, Progressed):
                 phase.readings.create(**{name: value for name, value in asdict(event).items() if name != "steps"})

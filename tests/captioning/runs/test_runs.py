@@ -1,5 +1,6 @@
 import errno
 import time
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -182,6 +183,45 @@ def test_a_run_that_could_not_end_is_refused_at_once(dataset, plan, change, mess
     with pytest.raises(UserError, match=message):
         plan()
     assert (dataset.runs.count(), Job.objects.count(), dataset.feature_sets.count()) == (0, 0, 0)
+
+
+@pytest.mark.parametrize(("step", "systems"), [("training._train", []), ("captions._search", ["first:mle"])])
+def test_a_run_never_captions_an_image_that_it_was_trained_on(
+    dataset, plan, run_jobs, finish, monkeypatch, step, systems
+):
+    run, name = plan(), f"captioning.runs.work.{step}"
+    work = resolve_name(name)
+
+    def move(key, split):
+        dataset.images.filter(key=key).update(split=split)
+        dataset.revision += 1  # As an import does.
+        dataset.save()
+
+    def move_afterwards(job, phase):
+        result = work(job, phase)
+        move("0", "test")
+        return result
+
+    with monkeypatch.context() as patch:
+        patch.setattr(name, move_afterwards)
+        run_jobs()
+    assert "The splits have changed" in run.current_step.error
+    assert list(dataset.systems.values_list("name", flat=True)) == systems
+
+    move("0", "train")
+    move("23", "")  # A change to the test split alone leaks nothing.
+    actions.resume_run(run)
+    finish()
+    assert len(captions(dataset, "first")) == 3
+
+
+@pytest.mark.parametrize(("after", "notes"), [(0.2, ["No epoch reached the 30.0 of first:mle"]), (0.4, [])])
+def test_self_critical_training_says_when_it_ends_below_its_start(plan, finish, monkeypatch, after, notes):
+    ciders = iter([0.1, 0.3, after])
+    monkeypatch.setattr("captioning.training.validation.Validation.run", lambda *_: (next(ciders), []))
+    run = plan()
+    finish()
+    assert [note.partition(",")[0] for note in run.ordered_steps[-2].result["notes"]] == notes
 
 
 def test_without_a_validation_split_training_images_are_held_out(dataset):
