@@ -153,7 +153,6 @@ def test_paper_two_with_a_careless_rater_to_the_compiled_table(open_page, resear
         for row in page.locator("table.means").first.locator("tbody tr").all()
     ]
     assert re.fullmatch(r"aoa( [34]\.\d\d\*+){4}", shown[2])
-    page.get_by_role("link", name="Report").click()
     with page.expect_download() as downloaded:
         page.get_by_role("link", name="Download the report").click()
     with zipfile.ZipFile(downloaded.value.path()) as report:
