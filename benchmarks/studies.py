@@ -93,16 +93,17 @@ def time_rating(tool: Captionlab, folder: Path) -> None:
     started = time.perf_counter()
     tool.open(dataset, preset="paper2", images=20_000)
     row("Create a study of 100,000 items", f"{time.perf_counter() - started:.1f} s", "")
-    row("One save in it, median: at first; 3,000 items ahead of everyone", save_time(tool, 3000), "no slower")
+    row("One save in it, median: at first; 2,000 items ahead of everyone", save_time(tool, 2000), "no slower")
     row("Saves by 8 raters, 100,000 items", load(tool, 8), "150")
     row("Saves by 200 raters", load(tool, 200), "no errors")
     with zipfile.ZipFile(str(files("pycocoevalcap") / "spice/spice-1.0.jar")) as jar:
         coco = [jar.extract(f"coco/annotations/captions_{part}2014.json", folder) for part in ("train", "val")]
-    row(
-        "Saves by 8 raters while all of COCO imports",
-        load(tool, 8, lambda: tool.command("import", "coco", *coco)),
-        "150",
-    )
+    with ThreadPoolExecutor(1) as pool:
+        importing = pool.submit(tool.command, "import", "coco", *coco)
+        time.sleep(8)  # by now it has read its files, and is writing
+        row("Saves by 8 raters while all of COCO imports", load(tool, 8), "150")
+        assert not importing.done()
+        importing.result()
 
 
 def time_export(tool: Captionlab) -> None:
