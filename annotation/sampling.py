@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, QuerySet
+from django.db.models import Max, QuerySet
 
 from annotation.design import IMAGES_A_BLOCK, draw
 from annotation.kinds import kind_of
@@ -21,7 +21,7 @@ MOST_JUDGEMENTS = 2_000_000
 def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
     """Add the next images in the seed's order, so that 100 and then 50 more are the same as 150 at once."""
     contenders = list(study.contenders.all())
-    eligible = _eligible(study, contenders).values_list("pk", "key")
+    eligible = _eligible(study, contenders)
     images = dict(sorted(eligible, key=lambda image: draw(study.seed, "image", image[1]))[:count])
     if len(images) < (1 if or_fewer else count):
         raise UserError(_too_few(study, contenders, len(images)))
@@ -63,14 +63,17 @@ def _in_split(study: Study) -> QuerySet[Image]:
     return study.dataset.images.filter(split=study.split) if study.split else study.dataset.images.all()
 
 
-def _eligible(study: Study, contenders: Sequence[Contender]) -> QuerySet[Image]:
-    images = _in_split(study).exclude(picture="").exclude(Exists(study.items.filter(image=OuterRef("pk"))))
-    for contender in contenders:
-        if contender.system_id:
-            images = images.filter(outputs__system=contender.system_id)
+def _eligible(study: Study, contenders: Sequence[Contender]) -> list[tuple[int, str]]:
+    """Ids and keys. The sets meet here: as a join for each system, a plan from stale statistics can take minutes."""
+    images = kind_of(study).suitable(_in_split(study).exclude(picture=""))
     if needed := kind_of(study).references_needed(contenders):
         images = images.filter(references__position=needed - 1)
-    return kind_of(study).suitable(images)
+    keys = dict(images.values_list("pk", "key"))
+    ids = keys.keys() - set(study.items.values_list("image", flat=True))
+    for contender in contenders:
+        if contender.system_id:
+            ids &= set(Output.objects.filter(system=contender.system_id).values_list("image", flat=True))
+    return [(pk, keys[pk]) for pk in ids]
 
 
 def _too_few(study: Study, contenders: Sequence[Contender], available: int) -> str:

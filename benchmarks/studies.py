@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import sys
 import time
 import zipfile
 from collections.abc import Callable
@@ -27,14 +28,17 @@ PAGES = {
 
 
 def main() -> None:
+    parts = sys.argv[1:] or ["pages", "scale"]
     with TemporaryDirectory() as temporary:
         folder = Path(temporary)
         tool = Captionlab(folder)
         try:
             tool.start()
-            time_pages(tool, folder)
-            time_rating(tool, folder)
-            time_export(tool)
+            if "pages" in parts:
+                time_pages(tool, folder)
+            if "scale" in parts:
+                time_rating(tool, folder)
+                time_export(tool)
         finally:
             tool.stop()
 

@@ -10,6 +10,7 @@ def dataset(images: int, systems: int, references: int = 0) -> int:
     made = make_dataset(f"simulated {images}", images, references)
     for n in range(systems):
         make_system(made, f"system-{n}", lambda key, n=n: f"a man in a red shirt rides horse {n} along beach {key}")
+    query("ANALYZE")  # as an import does
     return made.pk
 
 
