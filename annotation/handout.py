@@ -76,7 +76,7 @@ def item_parts(rater: Rater, items: list[int]) -> list[Part]:
 def probe_part(probe: Probe) -> Part:
     practice = probe.purpose == Probe.Purpose.PRACTICE
     lesson = {"accepted": probe.accepted, "feedback": probe.feedback} if practice else None
-    return Part(-probe.pk, probe.image_id, probe.stage, probe.texts, lesson)
+    return Part(-(probe.pk or 0), probe.image_id, probe.stage, probe.texts, lesson)
 
 
 def present(rater: Rater, screen: Sequence[Part]) -> dict[str, Any]:

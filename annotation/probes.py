@@ -11,10 +11,11 @@ REPEAT_AFTER = 5  # screens
 REPEAT_WITHIN = 100  # answers
 
 
-def give_examples(rater: Rater) -> None:
+def copy_examples(rater: Rater) -> list[Probe]:
+    """The study's examples as this rater's probes, not yet saved."""
     examples = rater.study.examples.order_by("purpose", "pk")  # practice, then qualification
     fields = examples.values("purpose", "image_id", "texts", "accepted", "feedback")
-    Probe.objects.bulk_create(Probe(rater=rater, **example) for example in fields)
+    return [Probe(rater=rater, **example) for example in fields]
 
 
 def unanswered(rater: Rater) -> list[Probe]:

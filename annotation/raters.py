@@ -11,9 +11,9 @@ from django.utils.crypto import salted_hmac
 
 from annotation.kinds import kind_of
 from annotation.locks import changing
-from annotation.models import Exclusion, Invitation, Item, Rater, Study
+from annotation.models import Exclusion, Invitation, Item, Probe, Rater, Study
 from annotation.names import name_hider
-from annotation.probes import give_examples
+from annotation.probes import copy_examples
 from annotation.slots import settle
 from webapp.accounts.actions import create_user
 from webapp.accounts.attempts import forget_attempts
@@ -62,7 +62,7 @@ def enrol(study: Study, user: User | None, name: str = "", worker_id: str = "", 
         consented=consented,
         standing=Rater.Standing.TRAINING if study.examples.exists() else Rater.Standing.WORKING,
     )
-    give_examples(rater)
+    Probe.objects.bulk_create(copy_examples(rater))
     return rater
 
 

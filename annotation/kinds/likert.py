@@ -5,9 +5,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from annotation import criteria
+from annotation.analysis.results import study_results
 from annotation.kinds.base import Kind, Screen
 from annotation.models import Answer, Contender, Credit, Study, pseudonym
-from annotation.results.likert import likert_results
 from annotation.rows import COMMON_COLUMNS, answer_rows
 from webapp.errors import UserError
 
@@ -55,7 +55,7 @@ class Likert(Kind):
                 yield start + rating + end
 
     def results(self, study: Study) -> dict[str, Any]:
-        return likert_results(study)
+        return study_results(study)
 
 
 class Grid(Likert):

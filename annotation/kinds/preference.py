@@ -4,6 +4,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from annotation import criteria
+from annotation.analysis.results import study_results
 from annotation.kinds.base import Screen
 from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
 from annotation.models import Answer, Contender, Study
@@ -44,6 +45,4 @@ class Preference(TwoCaptions):
                 yield row.item, row.image, *row.sides[0], *row.sides[1], row.rater, name, choice, *row.end
 
     def results(self, study: Study) -> dict[str, Any]:
-        from annotation.results.preference import preference_results
-
-        return preference_results(study)
+        return study_results(study)

@@ -11,7 +11,8 @@ from django.views.decorators.http import require_GET, require_POST
 from annotation import handout, sync, tickets
 from annotation.kinds import kind_of
 from annotation.locks import turn
-from annotation.models import Probe, Rater, Study
+from annotation.models import Rater, Study
+from annotation.probes import copy_examples
 from annotation.raters import personal_link
 from webapp.accounts.access import current_user, signed_in
 from webapp.datasets.models import Image
@@ -48,8 +49,7 @@ def preview(request: HttpRequest, study_id: int) -> HttpResponse:
     sample = study.items.filter(active=True, block=0).order_by("pk").values_list("pk", flat=True)
     parts = handout.item_parts(nobody, list(sample))
     parts = [part._replace(stage=stage) for part in parts for stage in kind.screens(study)]
-    examples = study.examples.order_by("purpose", "pk").values("purpose", "image_id", "texts", "accepted", "feedback")
-    screens = [[handout.probe_part(Probe(pk=0, **example))] for example in examples]
+    screens = [[handout.probe_part(probe)] for probe in copy_examples(nobody)]
     items = []
     for number, screen in enumerate(screens + handout.group(parts, kind.whole_image)[:PREVIEW_SCREENS]):
         items.append(shown := handout.present(nobody, screen) | {"id": str(number)})
