@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.http import HttpResponseBase
 from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
@@ -10,7 +8,6 @@ from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
-from rest_framework.serializers import Serializer
 
 from annotation import studies
 from annotation.examples import add_example
@@ -32,16 +29,11 @@ from annotation.serializers import (
 )
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.validation import validated
 from webapp.jobs.api import JobSerializer
 from webapp.tables import CONTENT_TYPES
 
 TABLE = {(200, media.partition(";")[0]): OpenApiTypes.BINARY for media in CONTENT_TYPES.values()}
-
-
-def _valid(serializer: type[Serializer[Any]], data: Any) -> dict[str, Any]:
-    checked = serializer(data=data)
-    checked.is_valid(raise_exception=True)
-    return checked.validated_data
 
 
 class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
@@ -55,42 +47,42 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
     @extend_schema(request=NewStudySerializer, responses={201: StudySerializer})
     def create(self, request: Request) -> Response:
         """Create a draft. Raters can join once its state is `open`."""
-        study = studies.create_study(user=current_user(request), **_valid(NewStudySerializer, request.data))
+        study = studies.create_study(user=current_user(request), **validated(NewStudySerializer(data=request.data)))
         return Response(StudySerializer(study).data, status=201)
 
     @extend_schema(request=StateSerializer)
     @action(detail=True, methods=["post"])
     def state(self, request: Request, pk: str) -> Response:
         """Open, pause or close a study."""
-        studies.set_state(self.get_object(), **_valid(StateSerializer, request.data))
+        studies.set_state(self.get_object(), **validated(StateSerializer(data=request.data)))
         return self.retrieve(request)
 
     @extend_schema(request=SizeSerializer)
     @action(detail=True, methods=["post"])
     def extend(self, request: Request, pk: str) -> Response:
         """Raise the number of images, or of raters an item, to these totals."""
-        studies.extend(self.get_object(), **_valid(SizeSerializer, request.data))
+        studies.extend(self.get_object(), **validated(SizeSerializer(data=request.data)))
         return self.retrieve(request)
 
     @extend_schema(request=SettingsSerializer)
     @action(detail=True, methods=["post"], url_path="settings")
     def configure(self, request: Request, pk: str) -> Response:
         """Change any of the settings for consent, checks and crowds."""
-        studies.configure(self.get_object(), **_valid(SettingsSerializer, request.data))
+        studies.configure(self.get_object(), **validated(SettingsSerializer(data=request.data)))
         return self.retrieve(request)
 
     @extend_schema(request=ExampleSerializer, responses={201: ExampleSerializer})
     @action(detail=True, methods=["post"])
     def examples(self, request: Request, pk: str) -> Response:
         """Add a practice or qualification item."""
-        example = add_example(self.get_object(), **_valid(ExampleSerializer, request.data))
+        example = add_example(self.get_object(), **validated(ExampleSerializer(data=request.data)))
         return Response(ExampleSerializer(example).data, status=201)
 
     @extend_schema(request=ExclusionSerializer)
     @action(detail=True, methods=["post"])
     def exclusions(self, request: Request, pk: str) -> Response:
         """Exclude a rater, or include them again."""
-        wish = _valid(ExclusionSerializer, request.data)
+        wish = validated(ExclusionSerializer(data=request.data))
         rater = get_object_or_404(self.get_object().raters, number=wish["rater"].removeprefix("rater-"))
         set_excluded(rater, wish["excluded"], wish["reason"], current_user(request))
         return self.retrieve(request)
@@ -99,13 +91,17 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
     @action(detail=True, content_negotiation_class=AnyAccept)
     def raters(self, request: Request, pk: str) -> HttpResponseBase:
         """Each rater's work and signs of quality, by pseudonym."""
-        return raters_response(self.get_object(), _valid(FormatSerializer, request.query_params.dict())["format"])
+        return raters_response(
+            self.get_object(), validated(FormatSerializer(data=request.query_params.dict()))["format"]
+        )
 
     @extend_schema(parameters=[FormatSerializer], responses=TABLE)
     @action(detail=True, content_negotiation_class=AnyAccept)
     def payments(self, request: Request, pk: str) -> HttpResponseBase:
         """Crowd workers by their platform's id, with whether to approve each."""
-        return payments_response(self.get_object(), _valid(FormatSerializer, request.query_params.dict())["format"])
+        return payments_response(
+            self.get_object(), validated(FormatSerializer(data=request.query_params.dict()))["format"]
+        )
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
     @action(detail=True)
@@ -124,7 +120,7 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
     @action(detail=True, content_negotiation_class=AnyAccept)
     def ratings(self, request: Request, pk: str) -> HttpResponseBase:
         """Stream the ratings: a row for each system, rater and criterion or, in a pair study, for each answer."""
-        options = _valid(ExportSerializer, request.query_params.dict())
+        options = validated(ExportSerializer(data=request.query_params.dict()))
         return ratings_response(self.get_object(), options["format"], everything=options["all"], bom=options["bom"])
 
     @extend_schema(responses={(200, CONTENT_TYPES["jsonl"]): OpenApiTypes.BINARY})

@@ -24,6 +24,7 @@ from annotation.statistics.command import split_names
 from annotation.statistics.reading import ROLES
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.validation import validated
 from webapp.datasets.jobs import start_import
 from webapp.datasets.models import Dataset
 from webapp.jobs.api import JobSerializer
@@ -56,11 +57,6 @@ class RatingsImport(Strict):
         return super().get_fields() | {f"{role}_column": serializers.CharField(required=False) for role in ROLES}
 
 
-def _read(serializer: serializers.Serializer[Any]) -> dict[str, Any]:
-    serializer.is_valid(raise_exception=True)
-    return serializer.validated_data
-
-
 @extend_schema(tags=["studies"])
 class AnalysisViewSet(viewsets.GenericViewSet[Study]):
     queryset = Study.objects.select_related("dataset")
@@ -82,7 +78,7 @@ class AnalysisViewSet(viewsets.GenericViewSet[Study]):
     def baselines(self, request: Request, pk: str) -> Response:
         """Choose what the marks `*` and `**` refer to, and get the results with them."""
         study = self.get_object()
-        set_baselines(study, **_read(BaselineChoice(data=request.data)))
+        set_baselines(study, **validated(BaselineChoice(data=request.data)))
         return Response(study_results(study))
 
     @extend_schema(responses=OpenApiTypes.OBJECT)
@@ -99,7 +95,7 @@ class AnalysisViewSet(viewsets.GenericViewSet[Study]):
     @action(detail=True, methods=["post"], url_path="metrics/compute")
     def compute(self, request: Request, pk: str) -> Response:
         """Start jobs that score the study's captions: one job for each queue."""
-        study, names = self.get_object(), _read(StudyScoring(data=request.data))["metrics"]
+        study, names = self.get_object(), validated(StudyScoring(data=request.data))["metrics"]
         return Response(JobSerializer(jobs.request_scoring(study, names, current_user(request)), many=True).data, 202)
 
     @extend_schema(parameters=[ScatterQuery], responses=OpenApiTypes.OBJECT)
@@ -117,7 +113,7 @@ class AnalysisViewSet(viewsets.GenericViewSet[Study]):
         return download(f"{scatter.column.name}-{scatter.criterion}.svg", "image/svg+xml", [scatter.draw().encode()])
 
     def _scatter(self, request: Request) -> Scatter:
-        return Scatters(self.get_object()).choose(**_read(ScatterQuery(data=request.query_params.dict())))
+        return Scatters(self.get_object()).choose(**validated(ScatterQuery(data=request.query_params.dict())))
 
 
 @extend_schema(tags=["studies"])
@@ -125,7 +121,7 @@ class PlanView(APIView):
     @extend_schema(parameters=[Design], responses=OpenApiTypes.OBJECT)
     def get(self, request: Request) -> Response:
         """The smallest difference that a design detects, with the raters' hours and their cost."""
-        return Response(plan_study(_read(Design(data=request.query_params.dict()))))
+        return Response(plan_study(validated(Design(data=request.query_params.dict()))))
 
 
 @extend_schema(tags=["studies"])
@@ -135,7 +131,7 @@ class ImportView(APIView):
     @extend_schema(request={"multipart/form-data": RatingsImport}, responses={202: JobSerializer})
     def post(self, request: Request) -> Response:
         """Start a job that imports a table of ratings as a study. Its result has the study's id."""
-        given = _read(RatingsImport(data=request.data))
+        given = validated(RatingsImport(data=request.data))
         given["criteria"] = split_names(given["criteria"])
         job = jobs.describe_import(given["dataset"], given["name"], given)
         return Response(JobSerializer(start_import(job, [given["file"]], current_user(request))).data, status=202)

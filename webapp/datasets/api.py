@@ -16,6 +16,7 @@ from rest_framework.routers import SimpleRouter
 
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.validation import validated
 from webapp.datasets import jobs, serializers
 from webapp.datasets.exports import export_dataset, export_system
 from webapp.datasets.models import Dataset, Image, Output, System
@@ -53,7 +54,7 @@ class DatasetViewSet(ImportedViewSet):
     @extend_schema(request={"multipart/form-data": serializers.DatasetImportSerializer}, responses=STARTS_A_JOB)
     def create(self, request: Request) -> Response:
         """Start a job that imports files into a new dataset, or into the one of this name."""
-        fields = _validate(serializers.DatasetImportSerializer, request)
+        fields = validated(serializers.DatasetImportSerializer(data=request.data))
         job = jobs.describe_dataset_import(fields["name"], fields)
         return _accept(jobs.start_import(job, fields["files"] + fields["images"], current_user(request)))
 
@@ -75,7 +76,7 @@ class SystemViewSet(ImportedViewSet):
     @extend_schema(request={"multipart/form-data": serializers.OutputsImportSerializer}, responses=STARTS_A_JOB)
     def create(self, request: Request) -> Response:
         """Start a job that imports captions for a new system, or for the one of this name."""
-        fields = _validate(serializers.OutputsImportSerializer, request)
+        fields = validated(serializers.OutputsImportSerializer(data=request.data))
         job = jobs.describe_outputs_import(fields["dataset"], fields["name"], fields)
         return _accept(jobs.start_import(job, [fields["file"]], current_user(request)))
 
@@ -112,12 +113,6 @@ class ImageViewSet(viewsets.ReadOnlyModelViewSet[Image]):
     def picture(self, request: Request, pk: str) -> FileResponse:
         """The JPEG that raters and models see."""
         return picture_response(self.get_object().picture, keep=False)
-
-
-def _validate(serializer_class: Any, request: Request) -> dict[str, Any]:
-    serializer = serializer_class(data=request.data)
-    serializer.is_valid(raise_exception=True)
-    return serializer.validated_data
 
 
 def _accept(job: Job) -> Response:
