@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 import django_stubs_ext
+from django.conf import global_settings
 
 from webapp.errors import UserError
 from webapp.services import home
@@ -131,6 +132,8 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "accounts:sign-in"
 LOGIN_REDIRECT_URL = "home"
 
 MEDIA_ROOT = HOME / "files"
+if _url := os.environ.get("STORAGE_URL"):
+    STORAGES = global_settings.STORAGES | {"default": {"BACKEND": "webapp.s3.Bucket", "OPTIONS": {"address": _url}}}
 FILE_UPLOAD_PERMISSIONS = 0o600
 FILE_UPLOAD_DIRECTORY_PERMISSIONS = 0o700
 FILE_UPLOAD_TEMP_DIR = home.private_folder("incoming")  # the system's temporary folder is often too small
