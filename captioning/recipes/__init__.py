@@ -2,6 +2,7 @@
 
 A file has a description, perhaps the name of a recipe that it `extends`, and settings. A preset has the same form, and
 is laid over any recipe. A bare name such as `epochs` sets every phase that has it, and `rl.epochs` sets one.
+A phase with 0 epochs is left out. Neither a preset nor a bare `epochs` brings it in: only its own key does.
 """
 
 import tomllib
@@ -11,7 +12,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from captioning.recipes.settings import KEYS, PHASES, SETTINGS, Settings, Value
+from captioning.recipes.settings import FROM_SCRATCH, KEYS, PHASES, SETTINGS, THRESHOLDS, Settings, Value
 from webapp.errors import UserError
 
 RECIPES = Path(__file__).parent
@@ -24,6 +25,11 @@ class Recipe:
     description: str
     values: dict[str, Value]  # One for each of KEYS.
     phases: dict[str, Settings]  # In the order in which they run.
+
+    @property
+    def used(self) -> dict[str, Value]:
+        """The values, without those of the phases that are left out."""
+        return {key: value for key, value in self.values.items() if key.rpartition(".")[0] in ("", *self.phases)}
 
 
 def list_recipes() -> dict[str, str]:
@@ -38,12 +44,16 @@ def list_presets() -> dict[str, str]:
 def load_recipe(name: str, preset: str | None = None, changes: Mapping[str, Value] | None = None) -> Recipe:
     """The recipe, under the preset, under the changes, whose values may be text."""
     values = {key: setting.default for key, setting in KEYS.items()} | _read_values(RECIPES, name)
+    left_out = {f"{phase}.epochs": 0 for phase in PHASES if not values[f"{phase}.epochs"]}
     if preset:
-        values |= _read_values(PRESETS, preset)
-    values |= _expand(changes or {})
-    if not values["mle.epochs"]:
-        raise UserError("Maximum likelihood needs at least 1 epoch, since self-critical training starts from it.")
+        values |= _read_values(PRESETS, preset) | left_out
+    changes = changes or {}
+    values |= _expand(changes) | {key: 0 for key in left_out if key not in changes}
     phases = {phase: _select(values, phase) for phase in PHASES if values[f"{phase}.epochs"]}
+    if not phases.keys() & FROM_SCRATCH:
+        raise UserError("Maximum likelihood or the paraphrase phase needs at least 1 epoch, for training to start.")
+    if values["network"] == "two-stage" and "paraphrase" not in phases:
+        raise UserError("The two-stage decoder learns its second stage from pairs, so set paraphrase.epochs too.")
     return Recipe(name, list_recipes()[name], values, phases)
 
 
@@ -55,11 +65,13 @@ def parse_changes(assignments: Iterable[str]) -> dict[str, Value]:
         if not equals:
             raise UserError(f"A setting is changed as NAME=VALUE, such as epochs=3, not as “{assignment}”.")
         changes[key.strip()] = value
-    return _expand(changes)
+    return changes
 
 
 def _select(values: Mapping[str, Any], phase: str) -> Settings:
     own = {key.removeprefix(f"{phase}."): value for key, value in values.items()}
+    if phase == "mle" and own["network"] == "two-stage":
+        own["network"] = "att2in2"  # Without pairs there is only the first stage to train.
     return Settings(phase, **{name: value for name, value in own.items() if name in SETTINGS})
 
 
@@ -72,6 +84,8 @@ def _expand(changes: Mapping[str, Value]) -> dict[str, Value]:
             hint = "".join(f" Did you mean {near}?" for near in get_close_matches(given, [*SETTINGS, *KEYS], 1))
             raise UserError(f"There is no setting named “{given}”.{hint}")
         values |= {key: KEYS[key].parse(changes[given]) for key in keys}
+    if selector := values.get("paraphrase.pairs"):
+        values.setdefault("paraphrase.pair_threshold", THRESHOLDS[str(selector)])  # Each has a scale of its own.
     return values
 
 

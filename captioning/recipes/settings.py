@@ -10,8 +10,19 @@ from webapp.errors import UserError
 
 Value = bool | int | float | str
 
-PHASES = {"mle": "Maximum likelihood", "rl": "Self-critical"}
-MLE, RL, EACH = ("mle",), ("rl",), ("mle", "rl")
+# In the order in which they run. Each starts from the best checkpoint of the one before.
+PHASES = {
+    "mle": "Maximum likelihood",
+    "paraphrase": "Paraphrase pairs",
+    "cl": "Contrastive learning",
+    "gan": "Adversarial",
+    "rl": "Self-critical",
+}
+MLE, PARAPHRASE, CL, GAN, RL = ((phase,) for phase in PHASES)
+EACH = tuple(PHASES)
+FROM_SCRATCH = MLE + PARAPHRASE  # The others need a captioner that can already write.
+DECODING = ("beam", "rerank", "introspective_lambda", "distractors")  # These never change a weight.
+THRESHOLDS = {"length": 0.0, "yngve": 0.0, "tdiv": 0.1, "ir": 2.0, "nli": 0.5}
 SWITCH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 
 
@@ -63,8 +74,8 @@ class Settings:
     phase: str = "mle"
 
     network: str = _setting(
-        "att2in2", "Network", "At their published widths, AoANet has six times as many parameters as Att2in2.",
-        choices={"att2in2": "Att2in2", "aoanet": "AoANet"})
+        "att2in2", "Network", "The two-stage decoder is Att2in2 until the paraphrase phase adds its second stage.",
+        choices={"att2in2": "Att2in2", "aoanet": "AoANet", "two-stage": "Two-stage", "stack-cap": "Stack-Cap"})
     width: int = _setting(512, "Width", "The size of word embeddings, region vectors and the LSTM.", 8, 4096)
     layers: int = _setting(6, "Refining layers", "AoANet's layers of attention between regions.", 0, 24)
     heads: int = _setting(8, "Attention heads", "AoANet only. They must divide the width.", 1, 64)
@@ -84,6 +95,11 @@ class Settings:
     beam: int = _setting(5, "Beam size", "For the finished captioner. 1 is greedy decoding.", 1, 20)
     max_words: int = _setting(20, "Longest caption", "A caption that reaches this many words ends there.", 1, 200)
     rerank: bool = _setting(False, "Re-rank the beam", "Choose the most descriptive of the beam's candidates.")
+    introspective_lambda: float = _setting(
+        1.0, "Introspective speaker's λ", "Below 1, favour words that do not suit the most similar other image.", 0, 1)
+    distractors: str = _setting(
+        "captioned", "Distractors", "Where the introspective speaker finds that image.",
+        choices={"captioned": "Among the images being captioned", "training": "Among the training images"})
     validation_images: int = _setting(
         5000, "Validation images", "At most this many are captioned, greedily, after each epoch.", 2, 1_000_000)
     precision: str = _setting(
@@ -92,10 +108,10 @@ class Settings:
     seed: int = _setting(0, "Seed", "For the first weights, the order of images, dropout and sampling.", 0, 2**31 - 1)
 
     epochs: int = _setting(
-        30, "Epochs", "Passes over the training images. 0 leaves the self-critical phase out.", 0, 1000, phases=EACH)
+        30, "Epochs", "Passes over the training images. 0 leaves the phase out.", 0, 1000, phases=EACH)
     batch: int = _setting(10, "Images in a batch", "Lower it if memory runs out.", 1, 4096, phases=EACH)
     captions: int = _setting(
-        5, "Captions for each image", "References or samples drawn at each visit to an image.", 1, 100, phases=EACH)
+        5, "Captions for each image", "References, pairs or samples taken at each visit to an image.", 1, 100, phases=EACH)
     learning_rate: float = _setting(5e-4, "Learning rate", "Adam's, at the start.", 1e-8, 1, phases=EACH)
     decay: float = _setting(0.8, "Decay", "Multiplies the learning rate. 1 keeps it constant.", 0.01, 1, phases=EACH)
     decay_every: int = _setting(3, "Decay every", "Epochs between decays.", 1, 1000, phases=EACH)
@@ -105,20 +121,40 @@ class Settings:
     clip: float = _setting(0.1, "Gradient clip", "The limit on each of its components.", 1e-6, 1000, phases=EACH)
     damping: float = _setting(
         DAMPING, "Damping", "PageRank's, for Rs and Wr. Higher favours descriptive references more.", 0, 0.999,
-        phases=EACH)
+        phases=MLE + RL)
 
     rs: bool = _setting(
         False, "Reference sampling (Rs)", "Draw references in proportion to their descriptiveness.", phases=MLE)
     exact_rs: bool = _setting(
         False, "Exact Rs", "With Rs, weight every reference's loss instead of drawing some.", phases=MLE)
     label_smoothing: float = _setting(
-        0.0, "Label smoothing", "The share of the target that is spread over the wrong words.", 0, 0.9, phases=MLE)
+        0.0, "Label smoothing", "The share of the target that is spread over the wrong words.", 0, 0.9,
+        phases=MLE + PARAPHRASE)
     scheduled_sampling: float = _setting(
         0.05, "Scheduled sampling", "Each rise in the chance that an input word is the model's own.", 0, 1, phases=MLE)
     scheduled_sampling_every: int = _setting(
         5, "Scheduled sampling rises every", "Epochs between rises.", 1, 1000, phases=MLE)
     scheduled_sampling_limit: float = _setting(
         0.25, "Scheduled sampling limit", "The chance rises no further than this.", 0, 1, phases=MLE)
+
+    pairs: str = _setting(
+        "tdiv", "Pairs", "What makes the second reference of a pair richer than the first.", phases=PARAPHRASE,
+        choices={name: name for name in THRESHOLDS})
+    pair_threshold: float = _setting(
+        THRESHOLDS["tdiv"], "Pair threshold",
+        "A pair's score must exceed this. If only the pairs are changed, it becomes their usual one.", 0, 1_000_000,
+        phases=PARAPHRASE)
+
+    mismatches: int = _setting(
+        5, "Mismatched captions", "Other images' references that each image is contrasted with.", 1, 100, phases=CL)
+
+    rollouts: int = _setting(
+        16, "Completions", "A word's reward is the mean over this many completions of its prefix.", 1, 256, phases=GAN)
+    warm_up: float = _setting(
+        0.25, "Warm-up", "The share of the phase, at its start, in which only the discriminator learns.", 0, 0.9,
+        phases=GAN)
+    discriminator_steps: int = _setting(1, "Discriminator steps", "For each of the generator's.", 1, 100, phases=GAN)
+    discriminator_rate: float = _setting(1e-3, "Discriminator's learning rate", "It is constant.", 1e-8, 1, phases=GAN)
 
     wr: bool = _setting(
         False, "Weighted reward (Wr)", "Weight each reference's CIDEr by its descriptiveness.", phases=RL)
@@ -131,11 +167,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.phase not in PHASES:
-            raise UserError(f"The phase must be {' or '.join(PHASES)}, not “{self.phase}”.")
+            raise UserError(f"The phase must be one of {', '.join(PHASES)}, not “{self.phase}”.")
         for name, setting in SETTINGS.items():
             object.__setattr__(self, name, setting.parse(getattr(self, name)))
         if self.network == "aoanet" and self.width % self.heads:
             raise UserError(f"AoANet's {self.heads} heads must divide its width, which is {self.width}.")
+        if self.phase in CL + GAN and self.network in ("two-stage", "stack-cap"):
+            raise UserError(f"The {self.phase} phase needs a network with one stage, not {self.network}.")
         if self.rerank and self.beam < 2:
             raise UserError("Re-ranking needs a beam of at least 2.")
         if self.exact_rs and not self.rs:
@@ -148,11 +186,23 @@ class Settings:
     @property
     def needs_weights(self) -> bool:
         """Whether the phase needs each reference's descriptiveness, from `graph` at `damping`."""
-        return self.rs if self.phase == "mle" else self.wr
+        return (self.phase == "mle" and self.rs) or (self.phase == "rl" and self.wr)
+
+    @property
+    def needs_pairs(self) -> bool:
+        return self.phase == "paraphrase"
 
     @property
     def needs_retriever(self) -> bool:
         return self.phase == "rl" and self.disc > 0
+
+    @property
+    def decisive(self) -> dict[str, Value]:
+        """The settings that this phase's weights depend on."""
+        idle = {name for name, setting in SETTINGS.items() if setting.phases and self.phase not in setting.phases}
+        idle.update(DECODING, () if self.needs_weights else ("graph", "damping"))
+        idle.update(() if self.network == "aoanet" else ("layers", "heads"))
+        return {name: getattr(self, name) for name in ["phase", *SETTINGS] if name not in idle}
 
 
 SETTINGS = {
