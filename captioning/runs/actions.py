@@ -1,15 +1,15 @@
 """Plan, stop, resume and delete runs."""
 
 from collections.abc import Mapping
-from itertools import count
 from typing import Any
 
 from django.db import transaction
 
 from captioning.recipes import Recipe, load_recipe
-from captioning.recipes.settings import PHASES, Settings, Value
+from captioning.recipes.settings import PHASES, Value
 from captioning.runs import kinds
 from captioning.runs.models import TrainingRun
+from captioning.runs.retrievers import plan_retriever, size_retriever
 from captioning.runs.splits import Splits, find_splits
 from evaluation.graphs import lookup
 from evaluation.graphs.actions import GRAPHS, plan_graphs
@@ -133,34 +133,10 @@ def _plan_graphs(run: TrainingRun, recipe: Recipe, splits: Splits) -> list[Job]:
 def _plan_retriever(run: TrainingRun, recipe: Recipe, extraction: list[Job]) -> list[Job]:
     if "rl" not in recipe.phases or not recipe.phases["rl"].needs_retriever:
         return []
-    wanted = _size_retriever(recipe.phases["mle"])
-    kept = run.feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD)
-    found = kept.filter(settings__contains=wanted | {"data": describe_data(run.feature_set)}).first()
-    names = (f"disc-{run.pk}{f'-{number}' if number else ''}" for number in count())
-    run.retriever = found.name if found else next(n for n in names if not TrainedModel.objects.filter(name=n).exists())
+    options = size_retriever(recipe.phases["mle"])
+    run.retriever, steps = plan_retriever(run.feature_set, options, f"disc-{run.pk}", run.user, extraction)
     run.save()
-    if found:
-        return []
-    settings = {
-        "dataset": run.dataset_id,
-        "feature_set": run.feature_set_id,
-        "name": run.retriever,
-        "model_kind": TrainedModel.Kind.REWARD,
-        "options": wanted,
-    }
-    return [jobs.create_job(kinds.TRAIN_RETRIEVER, f"Train the retriever for {run}", settings, run.user, extraction)]
-
-
-def _size_retriever(captioner: Settings) -> dict[str, Value]:
-    """For Att2in2 as published, this is DISC's retriever as published. It shrinks with a smaller captioner."""
-    width = min(captioner.width, 512)
-    return {"network": "vse++", "epochs": captioner.epochs, "width": 2 * width, "word_width": width, "seed": 0}
-
-
-def describe_data(feature_set: FeatureSet) -> str:
-    """Changes whenever the references, the splits or the features do."""
-    revisions = FeatureSet.objects.values_list("pk", "revision", "dataset__revision").get(pk=feature_set.pk)
-    return ".".join(map(str, revisions))
+    return steps
 
 
 def cancel_run(run: TrainingRun) -> None:

@@ -10,6 +10,7 @@ from evaluation.scores.boards import TRAINING_SPLITS
 from webapp.datasets.formats.values import some
 from webapp.datasets.models import Dataset, Image, Reference
 from webapp.errors import UserError
+from webapp.features.models import FeatureSet
 
 VALIDATION_SPLITS = ("val", "dev", "valid", "validation")
 TEST_SPLIT = "test"
@@ -58,6 +59,12 @@ def refuse_moved(splits: Splits, earlier: list[str]) -> None:
             "The splits have changed since this run began, so it may have been trained on images that are now test "
             "images. Import the earlier splits and resume, or start a new run."
         )
+
+
+def describe_data(feature_set: FeatureSet) -> str:
+    """Changes whenever the references, the splits or the features do."""
+    revisions = FeatureSet.objects.values_list("pk", "revision", "dataset__revision").get(pk=feature_set.pk)
+    return ".".join(map(str, revisions))
 
 
 def load_references(images: QuerySet[Image]) -> dict[int, list[str]]:

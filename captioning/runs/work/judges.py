@@ -7,8 +7,7 @@ from django.urls import reverse
 
 from captioning.nli.pairs import hold_out, match_lengths, read_pairs
 from captioning.runs import kinds
-from captioning.runs.actions import describe_data
-from captioning.runs.splits import find_splits, load_references
+from captioning.runs.splits import describe_data, find_splits, load_references
 from captioning.runs.work.rows import find_row
 from evaluation.retrieval import Progress
 from webapp.datasets.formats.values import count, some

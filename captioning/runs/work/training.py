@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from captioning.runs import kinds
-from captioning.runs.actions import describe_data
 from captioning.runs.models import Phase, Reading, Validation
-from captioning.runs.splits import find_splits, load_references, refuse_moved
+from captioning.runs.splits import describe_data, find_splits, load_references, refuse_moved
 from captioning.runs.work.inputs import load_reward_retriever, load_split
 from captioning.runs.work.rows import find_row
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated

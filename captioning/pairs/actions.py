@@ -1,0 +1,92 @@
+"""Plan the steps that score a dataset's references, and read the pairs that a threshold keeps.
+
+For `ir`, pass both `plan_pairs` and `load_pairs` the run's maximum-likelihood settings as `captioner`: its retriever is
+DISC's, which shrinks with a small captioner. Without them it has the published size.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from captioning.pairs import tables
+from captioning.pairs.selectors import find_selector, select_pairs
+from captioning.recipes.settings import Settings
+from captioning.runs.retrievers import find_retriever, plan_retriever, size_retriever
+from captioning.runs.splits import find_splits
+from evaluation.graphs import lookup
+from evaluation.graphs.actions import GRAPHS, plan_graphs
+from evaluation.graphs.models import GraphSet
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+from webapp.features.models import FeatureSet
+from webapp.jobs.actions import create_job
+from webapp.jobs.models import Job
+from webapp.trained.models import TrainedModel
+
+SCORE, RANK = "score-pairs", "rank-pairs"  # Kinds of job. The second loads a retriever.
+
+
+def plan_pairs(
+    dataset: Dataset,
+    feature_set: FeatureSet | None,
+    selector: str,
+    user: User | None,
+    after: Sequence[Job] = (),
+    captioner: Settings | None = None,
+) -> list[Job]:
+    """The steps that are missing, in order: graphs or a retriever, then the scores. No worker has been told of them.
+
+    They need the steps in `after`, which are not returned. Graphs or a retriever planned there are not planned again.
+    """
+    label, retriever = find_selector(selector).label, None
+    training = find_splits(dataset, needs_test=False).training
+    settings: dict[str, Any] = {"dataset": dataset.pk, "selector": selector}
+    steps: list[Job] = []
+    if selector == "nli":
+        lacking = lookup.without_graph(training, lookup.current_set(dataset))
+        splits = set(lacking.order_by().values_list("split", flat=True).distinct())
+        splits -= {step.settings["split"] for step in after if step.kind == GRAPHS}
+        steps = [create_job(GRAPHS, *plan_graphs(dataset, split, None, ""), user) for split in sorted(splits)]
+    elif selector == "ir":
+        assert feature_set
+        options = size_retriever(captioner or Settings())
+        settings |= {"feature_set": feature_set.pk, "options": options}
+        retriever = find_retriever(feature_set, options)
+        _, steps = plan_retriever(feature_set, options, f"ir-{feature_set.pk}", user, after)
+    if not steps and tables.find_table(dataset, selector, retriever):
+        return []
+    title = f"Score the references of {dataset} for pairs: {label}"
+    last = create_job(RANK if selector == "ir" else SCORE, title, settings, user, [*after, *steps])
+    return [*(step for step in steps if step not in after), last]
+
+
+def load_pairs(
+    dataset: Dataset,
+    feature_set: FeatureSet | None,
+    selector: str,
+    threshold: float | None,
+    image_pks: Sequence[int],
+    captioner: Settings | None = None,
+    graph_set: GraphSet | None = None,
+) -> list[list[tuple[int, int]]]:
+    """For each image, (simpler, richer) positions among its references. Only training images have any.
+
+    Scores that have gone stale since they were planned are worked out again. `graph_set` is by default the dataset's.
+    """
+    threshold, retriever = find_selector(selector).check(threshold), None
+    if selector == "ir":
+        assert feature_set
+        retriever = require_retriever(feature_set, size_retriever(captioner or Settings()))
+    if selector != "nli" and (table := tables.find_table(dataset, selector, retriever)):
+        candidates = table.read()
+    else:
+        candidates, _ = tables.find_candidates(dataset, selector, retriever, lambda *_: None, graph_set)
+    if not (candidates["margin"] > threshold).any():
+        raise UserError(f"At a threshold of {threshold:g}, {selector} keeps no pair of references in {dataset}.")
+    return select_pairs(candidates, threshold, image_pks)
+
+
+def require_retriever(feature_set: FeatureSet, options: Mapping[str, Any]) -> TrainedModel:
+    if retriever := find_retriever(feature_set, options):
+        return retriever
+    raise UserError("The retriever that ranks for pairs has been deleted, or the data has changed since. Start anew.")

@@ -1,0 +1,34 @@
+from typing import Any
+
+import numpy as np
+from django.db import models
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
+
+from webapp.datasets.models import Dataset
+from webapp.stored import discard_on_commit, local_path
+from webapp.trained.models import TrainedModel
+
+
+class PairTable(models.Model):
+    """One selector's candidate pairs for a dataset's training images, with their references' scores."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="pair_tables")
+    selector = models.CharField(max_length=10)
+    retriever = models.ForeignKey(TrainedModel, models.CASCADE, null=True, related_name="+")
+    inputs = models.CharField(max_length=100, help_text="The revisions that it was made from. See `describe_inputs`.")
+    origin = models.TextField(help_text="What scored the references.")
+    images = models.PositiveIntegerField(help_text="The training images, with or without pairs.")
+    possible = models.PositiveBigIntegerField(help_text="Their unordered pairs of references.")
+    file = models.TextField(help_text="Storage name of an array of selectors.PAIR, in the order of images.")
+
+    class Meta:
+        ordering = ["-pk"]
+
+    def read(self) -> np.ndarray:
+        return np.load(local_path(self.file), mmap_mode="r", allow_pickle=False)
+
+
+@receiver(pre_delete, sender=PairTable)
+def _discard_file(instance: PairTable, **_: Any) -> None:
+    discard_on_commit([instance.file])

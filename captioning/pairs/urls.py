@@ -1,0 +1,9 @@
+from django.urls import path
+
+from captioning.pairs import views
+
+app_name = "pairs"
+urlpatterns = [
+    path("datasets/<int:dataset_id>/training/pairs/", views.dataset_pairs, name="dataset"),
+    path("datasets/images/<int:image_id>/pairs/", views.image_pairs, name="image"),
+]

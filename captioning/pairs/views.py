@@ -1,0 +1,82 @@
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.views.decorators.http import require_http_methods, require_safe
+
+from captioning.pairs import actions, preview
+from captioning.pairs.selectors import SELECTORS
+from captioning.pairs.serializers import PairsQuery, ScoreRequest
+from captioning.recipes import list_presets
+from captioning.runs.splits import find_splits
+from captioning.runs.tools import offer_features
+from evaluation.graphs.serializers import read
+from evaluation.scores.boards import TRAINING_SPLITS
+from webapp.accounts.access import current_user
+from webapp.datasets.models import Dataset, Image
+from webapp.errors import UserError
+from webapp.jobs.models import Job
+
+
+def start_scoring(request: Any, dataset: Dataset, given: Any) -> Job:
+    asked, user = read(ScoreRequest, given), current_user(request)
+    if asked["selector"] == "ir" and not user.is_admin:
+        raise PermissionDenied("Only an admin can train the retriever that ranks for pairs.")
+    return preview.start_scoring(dataset, user, **asked)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def dataset_pairs(request: HttpRequest, dataset_id: int) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    if request.method == "POST":
+        return redirect(f"{request.path}?selector={start_scoring(request, dataset, request.POST).settings['selector']}")
+
+    asked = read(PairsQuery, request.GET)
+    selector = SELECTORS[asked["selector"]]
+    tables = preview.list_tables(dataset, selector.name)
+    jobs = Job.objects.filter(kind__in=[actions.SCORE, actions.RANK], settings__dataset=dataset.pk)
+    job = jobs.filter(settings__selector=selector.name).first()
+    context = {
+        "dataset": dataset,
+        "selectors": SELECTORS.values(),
+        "selector": selector,
+        "tables": tables,
+        "table": (table := preview.choose_table(tables, asked["retriever"])),
+        "jobs": [job] if job and (job.is_active or (job.can_retry and not table)) else [],
+        "is_active": job and job.is_active,
+        "features": offer_features(dataset).choices,
+        "presets": list_presets(),
+        "next_page": asked["page"] + 1,
+    }
+    if table:
+        found = preview.preview_pairs(table, asked["threshold"], asked["page"])
+        images = Image.objects.in_bulk([pair["image"] for pair in found["examples"]])
+        context |= {"kept": found, "examples": [(images[pair["image"]], pair) for pair in found["examples"]]}
+    else:
+        context |= {"is_stale": not tables and dataset.pair_tables.filter(selector=selector.name).exists()}
+        try:
+            find_splits(dataset, needs_test=False)
+        except UserError as error:
+            context["obstacle"] = str(error)
+    return render(request, "captioning/pairs/dataset.html", context)
+
+
+@require_safe
+def image_pairs(request: HttpRequest, image_id: int) -> HttpResponse:
+    return HttpResponse(render_panel(request, get_object_or_404(Image, pk=image_id), read(PairsQuery, request.GET)))
+
+
+def render_panel(request: HttpRequest, image: Image, asked: dict[str, Any] | None = None) -> str:
+    scored = set(image.dataset.pair_tables.values_list("selector", flat=True))
+    selectors = [
+        each for name, each in SELECTORS.items() if name in scored and preview.list_tables(image.dataset, name)
+    ]
+    if not selectors or image.split not in TRAINING_SPLITS:
+        return ""
+    default = SELECTORS["tdiv"] if SELECTORS["tdiv"] in selectors else selectors[0]
+    selector, threshold = (SELECTORS[asked["selector"]], asked["threshold"]) if asked else (default, None)
+    found = preview.list_image_pairs(image, selector.name, threshold)
+    context = {"image": image, "selectors": selectors, "selector": selector, "found": found}
+    return render_to_string("captioning/pairs/_panel.html", context, request)

@@ -1,0 +1,48 @@
+"""The retriever that a captioner learns from, by DISC's reward or by IR's pairs. It is never offered for R@K."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+from captioning.recipes.settings import Settings, Value
+from captioning.runs import kinds
+from captioning.runs.splits import describe_data
+from webapp.accounts.models import User
+from webapp.features.models import FeatureSet
+from webapp.jobs.actions import create_job
+from webapp.jobs.models import Job
+from webapp.trained.models import TrainedModel
+
+
+def size_retriever(captioner: Settings) -> dict[str, Value]:
+    """For Att2in2 as published, this is DISC's retriever as published. It shrinks with a smaller captioner."""
+    width = min(captioner.width, 512)
+    return {"network": "vse++", "epochs": captioner.epochs, "width": 2 * width, "word_width": width, "seed": 0}
+
+
+def find_retriever(feature_set: FeatureSet, options: Mapping[str, Value]) -> TrainedModel | None:
+    """The one with these options that was trained on the data as it is now."""
+    kept = feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD).order_by("pk")
+    return kept.filter(settings__contains={**options, "data": describe_data(feature_set)}).first()
+
+
+def plan_retriever(
+    feature_set: FeatureSet, options: Mapping[str, Value], stem: str, user: User | None, after: Sequence[Job]
+) -> tuple[str, list[Job]]:
+    """Its name, and the step that trains it unless it exists. Runs that are planned together share that step."""
+    if found := find_retriever(feature_set, options):
+        return found.name, []
+    settings = {
+        "dataset": feature_set.dataset_id,
+        "feature_set": feature_set.pk,
+        "model_kind": TrainedModel.Kind.REWARD,
+        "options": options,
+    }
+    earlier = Job.objects.filter(kind=kinds.TRAIN_RETRIEVER)
+    # One that is already running may have read the data before it last changed.
+    if waiting := earlier.filter(state=Job.State.QUEUED, settings__contains=settings).first():
+        return waiting.settings["name"], [waiting]
+    taken = {*TrainedModel.objects.values_list("name", flat=True), *earlier.values_list("settings__name", flat=True)}
+    name = next(name for number in count() if (name := f"{stem}-{number}" if number else stem) not in taken)
+    return name, [
+        create_job(kinds.TRAIN_RETRIEVER, f"Train the retriever {name}", settings | {"name": name}, user, after)
+    ]
