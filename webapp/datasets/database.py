@@ -26,6 +26,13 @@ def lock_dataset(name: str) -> Iterator[None]:
             cursor.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [f"dataset {name}"])
 
 
+def try_to_lock_dataset(name: str) -> bool:
+    """Take the same lock until the transaction ends, unless that would mean waiting."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [f"dataset {name}"])
+        return cursor.fetchone()[0]
+
+
 def copy_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     names = ", ".join(map(connection.ops.quote_name, columns))
     with (

@@ -3,7 +3,9 @@ from typing import Any, TypeVar
 
 from django.db import IntegrityError, transaction
 
+from webapp.datasets.database import try_to_lock_dataset
 from webapp.datasets.imports.report import check_name
+from webapp.datasets.jobs import pin_imports
 from webapp.datasets.models import Dataset, System
 from webapp.errors import UserError
 
@@ -16,8 +18,18 @@ def edit(target: Named, changes: Mapping[str, Any]) -> Named:
     changes = {**changes, "name": check_name(changes.get("name", target.name), what)}
     try:
         with transaction.atomic():
+            if changes["name"] != target.name:
+                _prepare_renaming(target, changes["name"])
             type(target).objects.filter(pk=target.pk).update(**changes)
     except IntegrityError:
         raise UserError(f"There is already a {what} named {changes['name']}.") from None
     target.refresh_from_db()
     return target
+
+
+def _prepare_renaming(target: Dataset | System, name: str) -> None:
+    """Imports find their target, and take turns, by name. So none may be running, and those that wait get its id."""
+    locked = [target.name, name] if isinstance(target, Dataset) else [target.dataset.name]
+    if not all(map(try_to_lock_dataset, locked)):
+        raise UserError(f"A job is changing {locked[0]} just now. Rename {target.name} when it has ended.")
+    pin_imports(target)

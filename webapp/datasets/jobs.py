@@ -1,14 +1,17 @@
 """Imports and deletions as jobs."""
 
 import gc
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.files.uploadedfile import UploadedFile
+from django.db.models import QuerySet
 from django.urls import reverse
 
 from webapp.accounts.models import User
 from webapp.datasets import deletion
+from webapp.datasets.database import lock_dataset
 from webapp.datasets.formats.layouts import ROLES
 from webapp.datasets.imports import Report, import_dataset, import_outputs
 from webapp.datasets.imports.report import Progress, check_name, check_text
@@ -26,13 +29,26 @@ OUTPUT_OPTIONS = ("description", "replace")
 def describe_dataset_import(name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:
     """A job's kind, title and settings, from the fields of a form, a request or a command line."""
     name = check_name(name, "dataset")
-    return "import", f"Import into {name}", {"name": name, "options": _pick_options(given, DATASET_OPTIONS)}
+    settings = {**_aim_at(Dataset.objects.all(), name), "options": _pick_options(given, DATASET_OPTIONS)}
+    return "import", f"Import into {name}", settings
 
 
 def describe_outputs_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:
     name = check_name(name, "system")
-    settings = {"dataset": dataset.pk, "name": name, "options": _pick_options(given, OUTPUT_OPTIONS)}
-    return "import-outputs", f"Import {name} into {dataset.name}", settings
+    settings = {**_aim_at(dataset.systems.all(), name), "options": _pick_options(given, OUTPUT_OPTIONS)}
+    return "import-outputs", f"Import {name} into {dataset.name}", {"dataset": dataset.pk, **settings}
+
+
+def pin_imports(target: Dataset | System) -> None:
+    """Give its id to the unfinished imports that were started before it existed, and know only its name."""
+    unfinished = Job.objects.filter(settings__name=target.name).exclude(state=Job.State.DONE)
+    if isinstance(target, Dataset):
+        imports = unfinished.filter(kind="import")
+    else:
+        imports = unfinished.filter(kind="import-outputs", settings__dataset=target.dataset_id)
+    for job in imports.exclude(settings__has_key="target"):
+        job.settings["target"] = target.pk
+        job.save(update_fields=["settings"])
 
 
 def start_import(job: tuple[str, str, Message], files: Sequence[UploadedFile], user: User) -> Job:
@@ -53,9 +69,9 @@ def start_deletion(target: Dataset | System, user: User) -> Job:
 def run_dataset_import(run: Run) -> Message:
     # An import makes millions of objects and no cycles. Searching them for garbage would double its time.
     gc.set_threshold(200_000)
-    with open_uploads(run.settings.get("uploads", [])) as uploads:
+    with open_uploads(run.settings.get("uploads", [])) as uploads, _holding_name(run) as name:
         files = run.settings.get("paths", uploads)
-        report = import_dataset(run.settings["name"], files, run.settings.get("images"), **_arguments(run))
+        report = import_dataset(name, files, run.settings.get("images"), **_arguments(run))
     return _result(report, report.dataset.get_absolute_url())
 
 
@@ -64,9 +80,9 @@ def run_outputs_import(run: Run) -> Message:
     dataset = Dataset.objects.filter(pk=run.settings["dataset"]).first()
     if dataset is None:
         raise UserError("The dataset has been deleted.")
-    with open_uploads(run.settings.get("uploads", [])) as uploads:
+    with open_uploads(run.settings.get("uploads", [])) as uploads, lock_dataset(dataset.name):
         [file] = run.settings.get("paths", uploads)
-        report = import_outputs(dataset, run.settings["name"], file, **_arguments(run))
+        report = import_outputs(dataset, _name_now(run, System), file, **_arguments(run))
     return _result(report, reverse("datasets:systems", args=[dataset.pk]))
 
 
@@ -84,6 +100,31 @@ def run_system_deletion(run: Run) -> Message:
         url = reverse("datasets:systems", args=[system.dataset_id])
         deletion.delete_system(system, run.transaction)
     return {"summary": "The system is deleted.", "url": url}
+
+
+def _aim_at(candidates: QuerySet[Any], name: str) -> Message:
+    """What exists already is known by its id, since it may be renamed while the job waits."""
+    existing = candidates.filter(name=name).first()
+    return {"name": name} | ({"target": existing.pk} if existing else {})
+
+
+def _name_now(run: Run, model: type[Dataset | System]) -> str:
+    run.job.refresh_from_db(fields=["settings"])
+    if "target" not in run.job.settings:
+        return run.settings["name"]
+    if target := model.objects.filter(pk=run.job.settings["target"]).first():
+        return target.name
+    raise UserError(f"The {model._meta.model_name} has been deleted.")
+
+
+@contextmanager
+def _holding_name(run: Run) -> Iterator[str]:
+    """The dataset's name, which nobody can change while its lock is held."""
+    while True:
+        with lock_dataset(name := _name_now(run, Dataset)):
+            if name == _name_now(run, Dataset):
+                yield name
+                return
 
 
 def _pick_options(given: Mapping[str, Any], names: Sequence[str]) -> Message:
