@@ -5,7 +5,14 @@ import os
 import shutil
 import tempfile
 
-for name in ("DATABASE_URL", "BROKER_URL", "STORAGE_URL", "CAPTIONLAB_PUBLIC_URL", "CAPTIONLAB_SECRET_KEY"):
+for name in (
+    "DATABASE_URL",
+    "BROKER_URL",
+    "STORAGE_URL",
+    "CAPTIONLAB_PROXIES",
+    "CAPTIONLAB_PUBLIC_URL",
+    "CAPTIONLAB_SECRET_KEY",
+):
     os.environ.pop(name, None)  # tests must never reach a lab's real servers
 os.environ["CAPTIONLAB_HOME"] = tempfile.mkdtemp(prefix="captionlab-tests-")
 os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"

@@ -1,15 +1,35 @@
 """Files in an S3 bucket, named by one address. Only the server and workers reach it: browsers get no link to it."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from boto3.s3.transfer import TransferConfig
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
 from storages.backends.s3 import S3Storage
 
 from webapp.errors import UserError
 
 
+def _plainly(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Callers expect an OSError, as from a disk."""
+
+    @wraps(method)
+    def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            return method(*arguments, **options)
+        except (BotoCoreError, ClientError) as error:
+            raise ConnectionError(f"The storage at STORAGE_URL failed: {error}") from error
+
+    return call
+
+
 class Bucket(S3Storage):
+    _save, delete, exists = _plainly(S3Storage._save), _plainly(S3Storage.delete), _plainly(S3Storage.exists)
+    listdir, size = _plainly(S3Storage.listdir), _plainly(S3Storage.size)
+
     def __init__(self, address: str) -> None:
         parts = urlsplit(address)
         bucket, _, prefix = parts.path.strip("/").partition("/")
@@ -38,3 +58,7 @@ class Bucket(S3Storage):
             # Left to guess, it marks a .gz file as encoded, and some servers then hand it back unpacked.
             object_parameters={"ContentType": "application/octet-stream"},
         )
+
+    @_plainly
+    def _open(self, name: str, mode: str = "rb") -> Any:
+        return super()._open(name, mode).open()  # fetched now, so that no failure comes halfway through a response

@@ -1,11 +1,11 @@
-"""What `serve` and `demo` share: the address options and the running server."""
+"""What `serve`, `demo` and `worker` share: their options and the running server."""
 
 import argparse
 import os
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
@@ -14,6 +14,7 @@ from django.conf import settings
 from django.db import connection
 
 from webapp.errors import UserError
+from webapp.jobs.checks import record_server
 from webapp.services import home
 from webapp.services.supervisor import JOBS_AT_ONCE, supervise, web_command, worker_commands
 
@@ -30,7 +31,16 @@ def add_address_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def serve(host: str, port: int, public_url: str | None, links: Callable[[], list[str]]) -> None:
+def read_queues(listed: str) -> list[str]:
+    names = [] if listed == "none" else list(dict.fromkeys(name.strip() for name in listed.split(",")))
+    if unknown := [name for name in names if name not in JOBS_AT_ONCE]:
+        raise UserError(f"There is no queue {unknown[0]!r}. The queues are {', '.join(JOBS_AT_ONCE)}.")
+    return names
+
+
+def serve(
+    host: str, port: int, public_url: str | None, links: Callable[[], list[str]], queues: Iterable[str] = JOBS_AT_ONCE
+) -> None:
     """Run the web server and the workers, and print `links` once pages load."""
     _check_free(host, port)
     own_name = socket.gethostname() if host in EVERY_ADDRESS else host
@@ -39,6 +49,11 @@ def serve(host: str, port: int, public_url: str | None, links: Callable[[], list
     home.remember_public_url(url)
     # Links are built from the public URL, never from a request's Host header, so any name may reach an open server.
     os.environ["CAPTIONLAB_HOST"] = "*" if host in EVERY_ADDRESS else _address(host, port).rpartition(":")[0]
+    if url.startswith("https:") and not settings.PROXIES:
+        print(
+            "Set CAPTIONLAB_PROXIES to the proxy's address, or all visitors share one sign-in limit.", file=sys.stderr
+        )
+    record_server()
     lines = links()
     connection.close()
 
@@ -48,7 +63,7 @@ def serve(host: str, port: int, public_url: str | None, links: Callable[[], list
         for line in lines:
             print(line, flush=True)
 
-    supervise([web_command(_address(host, port)), *worker_commands(JOBS_AT_ONCE)], announce)
+    supervise([web_command(_address(host, port)), *worker_commands(queues)], announce)
 
 
 def _address(host: str, port: int) -> str:
@@ -79,7 +94,7 @@ def _wait_for_pages(host: str, port: int) -> None:
     while time.monotonic() < deadline:
         probe = HTTPConnection(host, port, timeout=90)
         try:
-            probe.request("GET", "/sign-in/")
+            probe.request("GET", "/health/")
             probe.getresponse()
             return
         except OSError:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ import django_stubs_ext
 from django.conf import global_settings
 
 from webapp.errors import UserError
+from webapp.logs import add_ids
 from webapp.services import home
 from webapp.services.servers import Postgres, Valkey
 
@@ -33,6 +35,14 @@ CSRF_FAILURE_VIEW = "webapp.views.stale_form"
 if _public.scheme == "https":
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT, SECURE_SSL_HOST, SECURE_REDIRECT_EXEMPT = True, _public.netloc, ["^health/"]
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
+# These ask to force HTTPS on every name below ours, and for good. Those names are the institution's to decide for.
+SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+try:
+    PROXIES = [ip_network(each) for each in os.environ.get("CAPTIONLAB_PROXIES", "").replace(",", " ").split()]
+except ValueError as error:
+    raise UserError(f"CAPTIONLAB_PROXIES must look like 127.0.0.1,10.1.0.0/16: {error}.") from None
 # Cookies ignore ports: with one name, the demo and a lab on one computer would sign each other out.
 SESSION_COOKIE_NAME = f"captionlab_{hashlib.sha256(f'cookie {SECRET_KEY}'.encode()).hexdigest()[:8]}"
 SESSION_ENGINE = "webapp.accounts.sessions"
@@ -50,6 +60,7 @@ INSTALLED_APPS = [
     "annotation",
     "annotation.analysis",
     "captioning.runs",
+    "captioning.pairs",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -65,6 +76,7 @@ INSTALLED_APPS = [
     "rest_framework",
 ]
 MIDDLEWARE = [
+    "webapp.arrival.ArrivalMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -74,6 +86,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "webapp.accounts.access.AccessMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.middleware.PageMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
@@ -121,6 +134,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_WORKER_DISABLE_PREFETCH = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["webapp.accounts.attempts.LimitedBackend"]
@@ -173,12 +187,15 @@ SPECTACULAR_SETTINGS = {
 
 USE_I18N = False
 TIME_ZONE = "UTC"
+_level = os.environ.get("CAPTIONLAB_LOG_LEVEL", "warning").upper()
+if _level not in ("INFO", "WARNING", "ERROR"):
+    raise UserError("CAPTIONLAB_LOG_LEVEL must be info, warning or error.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": [add_ids]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # Warnings about refused requests would write the secrets in links to the log.
-    "loggers": {"django": {"level": "ERROR"}},
+    "loggers": {"django": {"level": "ERROR"}, "webapp": {"level": _level}},
 }

@@ -79,5 +79,13 @@ def discard_on_commit(names: Iterable[str]) -> None:
     transaction.on_commit(discard, robust=True)
 
 
+def drop_stale_copies() -> None:
+    """Delete this machine's copies of files that another machine has discarded."""
+    cache = _cached("")
+    for path in [path for path in cache.rglob("*") if path.is_file()]:
+        if not default_storage.exists(path.relative_to(cache).as_posix()):
+            path.unlink(missing_ok=True)
+
+
 def _cached(name: str) -> Path:
     return home.private_folder("cache") / name

@@ -1,9 +1,11 @@
 from django.urls import include, path
 
-from webapp import views
+from webapp import health, views
 
 urlpatterns = [
     path("", views.home, name="home"),
+    path("health/", health.alive, name="health"),
+    path("health/ready/", health.ready, name="health-ready"),
     path("", include("annotation.urls")),
     path("", include("annotation.analysis.urls")),
     path("", include("webapp.accounts.urls")),
@@ -12,7 +14,9 @@ urlpatterns = [
     path("", include("evaluation.graphs.urls")),
     path("", include("evaluation.scores.urls")),
     path("", include("captioning.runs.urls")),
+    path("", include("captioning.pairs.urls")),
     path("api/", include("webapp.api.urls")),
 ]
 handler403 = views.forbidden
 handler404 = views.not_found
+handler500 = views.broken

@@ -1,7 +1,9 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
 
 from webapp.accounts.access import current_user, signed_in
+from webapp.logs import request_id
 
 
 @signed_in
@@ -15,6 +17,11 @@ def forbidden(request: HttpRequest, exception: Exception | None = None) -> HttpR
 
 def not_found(request: HttpRequest, exception: Exception | None = None) -> HttpResponse:
     return _error(request, 404, "Nothing here", "The address may be mistyped, or what it led to has been deleted.")
+
+
+def broken(request: HttpRequest) -> HttpResponse:
+    # Without the request, whose user would have to come from a database that may be what failed.
+    return HttpResponse(render_to_string("500.html", {"request_id": request_id()}), status=500)
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:

@@ -20,7 +20,7 @@ from webapp.datasets.uploads import keep_uploads
 from webapp.errors import UserError
 from webapp.jobs.actions import create_job, ring
 from webapp.jobs.models import Job
-from webapp.trained.actions import check_new_name
+from webapp.trained.actions import check_new_name, refuse_folder
 from webapp.trained.models import TrainedModel
 
 WHERE = "A Hugging Face model, or a folder on the worker."
@@ -206,7 +206,10 @@ class Generate(Tool):
     admin_only = False
 
     name = forms.CharField(help_text="The new system's.")
-    model = forms.CharField(initial="HuggingFaceTB/SmolVLM-256M-Instruct", help_text=WHERE)
+    model = forms.CharField(
+        initial="HuggingFaceTB/SmolVLM-256M-Instruct",
+        help_text="A Hugging Face model or, for admins, a folder on the worker.",
+    )
     prompt = forms.CharField(
         required=False,
         max_length=4000,
@@ -227,6 +230,7 @@ class Generate(Tool):
 
     def _plan(self, given: dict[str, Any], user: User | None) -> list[Job]:
         self._check_pictures(given["split"])
+        refuse_folder(given["model"], user)
         name = actions.check_free_name(self.dataset, given["name"], [])
         options = self._pick("model", "prompt", "max_tokens", "beam")
         title = f"Caption {self.dataset} with {given['model']} as {name}"

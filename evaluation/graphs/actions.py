@@ -17,6 +17,7 @@ from webapp.datasets.models import Dataset, Reference, System
 from webapp.errors import UserError
 from webapp.jobs.actions import start_job
 from webapp.jobs.models import Job
+from webapp.trained.actions import refuse_folder
 
 GRAPHS = "graphs"
 SYSTEM_ENTAILMENT = "system entailment"
@@ -30,7 +31,14 @@ def start_graphs(
     model: str = "",
 ) -> Job:
     """Score the images that lack a current graph. Without `model`, the dataset keeps the one that it has."""
+    check_model(dataset, model, user)
     return _start_once(GRAPHS, *plan_graphs(dataset, split, image_ids, model), user)
+
+
+def check_model(dataset: Dataset, model: str, user: User | None) -> None:
+    """Anyone may go on with a folder that has already made graphs of the dataset."""
+    if model and not dataset.graph_sets.filter(model=model).exists():
+        refuse_folder(model, user)
 
 
 def plan_graphs(

@@ -1,9 +1,6 @@
-"""Score references, and systems' outputs, a piece at a time. What is saved is never scored again, so a job resumes."""
+"""Score references, and systems' outputs, a shard at a time. What is saved is never scored again, so a job resumes."""
 
-import math
-import time
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +19,7 @@ from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Output, Reference
 from webapp.errors import UserError
 from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.jobs.shards import Piece, Work, helper_for, share
 from webapp.trained.actions import locate_model
 from webapp.trained.models import PREFIX as TRAINED
 
@@ -43,15 +41,7 @@ def score_references(run: Run) -> Message:
     sizes = dict(lookup.without_graph(images, graph_set).values_list("pk").annotate(Count("references")).order_by("pk"))
     wanted = [pk for pk, size in sizes.items() if size <= MAX_CAPTIONS]
 
-    too_long = 0
-    for image_ids in _take_pieces(run, wanted):
-        captions = defaultdict(list)
-        for image_id, text in Reference.objects.filter(image__in=image_ids).values_list("image_id", "text"):
-            captions[image_id].append(text)
-        matrices = model.score_groups(list(captions.values()))
-        too_long += sum(np.isnan(matrix).any() for matrix in matrices)
-        with run.transaction():
-            actions.store_graphs(graph_set, dict(zip(captions, matrices, strict=True)))
+    too_long = share(run, wanted, _plan_graphs(graph_set, model), {"graph_set": graph_set.pk}, "image")
 
     analyze(len(wanted), ImageGraph)
     summarise(GraphSet.objects.get(pk=graph_set.pk))
@@ -61,6 +51,25 @@ def score_references(run: Run) -> Message:
         notes.append(f"Left out {count(crowded, 'image')} with more than {MAX_CAPTIONS} references.")
     done = f"Made {count(len(wanted), 'graph')} with {model.name}." if wanted else "There was no graph left to make."
     return {"summary": done, "notes": notes, "url": reverse("graphs:dataset", args=[dataset.pk])}
+
+
+@helper_for(actions.GRAPHS)
+def join_references(run: Run, settings: Message) -> Work:
+    graph_set = GraphSet.objects.get(pk=settings["graph_set"])
+    return _plan_graphs(graph_set, _load(graph_set.model, graph_set.revision))
+
+
+def _plan_graphs(graph_set: GraphSet, model: "EntailmentModel") -> Work:
+    def make_graphs(piece: Piece) -> int:
+        captions = defaultdict(list)
+        for image_id, text in Reference.objects.filter(image__in=piece.ids).values_list("image_id", "text"):
+            captions[image_id].append(text)
+        matrices = model.score_groups(list(captions.values()))
+        with piece.transaction():
+            actions.store_graphs(graph_set, dict(zip(captions, matrices, strict=True)))
+        return sum(bool(np.isnan(matrix).any()) for matrix in matrices)
+
+    return Work(make_graphs, FIRST_PIECE, IMAGES_AT_ONCE, SECONDS_A_PIECE)
 
 
 @job_kind(actions.SYSTEM_ENTAILMENT, queue="gpu")
@@ -86,13 +95,23 @@ def score_outputs(run: Run) -> Message:
     shared = images.filter(outputs__system=first).filter(outputs__system=second)
     if not shared.exists():
         raise UserError(f"{first} and {second} have none of these images in common.")
-    wanted = shared.exclude(pk__in=pair.outputs.values("image")).order_by("pk").values_list("pk", flat=True)
+    wanted = list(shared.exclude(pk__in=pair.outputs.values("image")).order_by("pk").values_list("pk", flat=True))
+    too_long = share(run, wanted, _plan_comparison(pair, model), {"pair": pair.pk}, "image")
+    summary = f"Compared {count(len(wanted), 'image')} with {model.name}."
+    return {"summary": summary, "notes": _note_too_long(model, too_long)}
 
-    done = too_long = 0
-    for image_ids in _take_pieces(run, list(wanted)):
-        outputs = Output.objects.filter(system__in=systems, image__in=image_ids).order_by("system_id")
+
+@helper_for(actions.SYSTEM_ENTAILMENT)
+def join_outputs(run: Run, settings: Message) -> Work:
+    pair = SystemPair.objects.get(pk=settings["pair"])
+    return _plan_comparison(pair, _load(pair.model, pair.revision))
+
+
+def _plan_comparison(pair: SystemPair, model: "EntailmentModel") -> Work:
+    def compare(piece: Piece) -> int:
+        outputs = Output.objects.filter(system__in=[pair.first_id, pair.second_id], image__in=piece.ids)
         captions = defaultdict(list)
-        for image_id, text in outputs.values_list("image_id", "text"):
+        for image_id, text in outputs.order_by("system_id").values_list("image_id", "text"):
             captions[image_id].append(text)
         # The outputs were read first, so if the revisions still hold, these are the outputs that they stand for.
         if not SystemPair.objects.current().filter(pk=pair.pk).exists():
@@ -101,40 +120,32 @@ def score_outputs(run: Run) -> Message:
         for image_id, (entailment, _) in zip(captions, model.score_groups(list(captions.values())), strict=True):
             forward, reverse = (None, None) if np.isnan(entailment).any() else (entailment[0, 1], entailment[1, 0])
             rows.append(OutputPair(systems=pair, image_id=image_id, forward=forward, reverse=reverse))
-        with run.transaction():
+        with piece.transaction():
             OutputPair.objects.bulk_create(rows, ignore_conflicts=True)
-        done, too_long = done + len(rows), too_long + sum(row.forward is None for row in rows)
-    return {"summary": f"Compared {count(done, 'image')} with {model.name}.", "notes": _note_too_long(model, too_long)}
+        return sum(row.forward is None for row in rows)
+
+    return Work(compare, FIRST_PIECE, IMAGES_AT_ONCE, SECONDS_A_PIECE)
 
 
 def _prepare(run: Run) -> tuple[Dataset, "EntailmentModel"]:
     if not (dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first()):
         raise UserError("The dataset has been deleted.")
     run.progress(0, note="Loading the model")
-    from evaluation.inference.nli import EntailmentModel
-
     name, graph_set = run.settings["model"], lookup.current_set(dataset)
+    actions.check_model(dataset, name, run.job.user)
     # Every worker must use the same version of a hub model. A folder that is named is taken as it is now.
     if graph_set and (not name or (name == graph_set.model and not Path(locate_model(name)).is_dir())):
-        name, revision = graph_set.model, graph_set.revision
-    else:
-        name, revision = name or DEFAULT_MODEL, None
+        return dataset, _load(graph_set.model, graph_set.revision)
+    return dataset, _load(name or DEFAULT_MODEL, None)
+
+
+def _load(name: str, revision: str | None) -> "EntailmentModel":
+    from evaluation.inference.nli import EntailmentModel
+
     model = EntailmentModel(locate_model(name), revision)
     if name.startswith(TRAINED):
         model.name = name  # Its folder differs from worker to worker.
-    return dataset, model
-
-
-def _take_pieces(run: Run, image_ids: list[int]) -> Iterator[list[int]]:
-    """Pieces start small, so that the first results show at once, and grow until one takes SECONDS_A_PIECE."""
-    done, size = 0, FIRST_PIECE
-    while piece := image_ids[done : done + size]:
-        run.progress(done, len(image_ids), f"{done:,} of {count(len(image_ids), 'image')}")
-        started = time.monotonic()
-        yield piece
-        done += len(piece)
-        growth = SECONDS_A_PIECE / max(time.monotonic() - started, SECONDS_A_PIECE / 2)
-        size = min(math.ceil(size * growth), IMAGES_AT_ONCE)
+    return model
 
 
 def _note_too_long(model: "EntailmentModel", images: int) -> list[str]:

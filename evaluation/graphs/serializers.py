@@ -46,7 +46,7 @@ class ImageSelection(SplitQuery):
 
 class GraphJob(ImageSelection):
     model = serializers.CharField(
-        default="", allow_blank=True, help_text="A hub model, or a folder on the worker. By default, the current one."
+        default="", allow_blank=True, help_text="A hub model or, for admins, a folder. By default, the current one."
     )
 
 

@@ -10,13 +10,14 @@ from webapp.accounts.actions import create_user
 from webapp.accounts.models import User
 
 PUBLIC = {"accounts:sign-in", "accounts:enter", "accounts:sign-out", "rating:join", "rating:return"}
+PUBLIC |= {"health", "health-ready"}
 SIGNED_IN = {
     *("home", "accounts:password"),
     *("rating:studies", "rating:page", "rating:sync", "rating:picture"),
 }
 ADMIN = {"accounts:people", "accounts:add-person", "accounts:edit-person", "accounts:reset-password"}
 ADMIN |= {f"runs:{name}" for name in ("new", "cancel", "resume", "delete", "delete-features", "delete-model")}
-ADMIN |= {"api:train", "api:run-cancel", "api:run-resume"}
+ADMIN |= {"jobs:workers", "api:train", "api:run-cancel", "api:run-resume"}
 ADMIN |= {
     f"{namespace}:{tool}"
     for namespace in ("runs", "api")

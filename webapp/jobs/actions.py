@@ -1,9 +1,9 @@
 """The changes of state that a job can go through."""
 
 import logging
+import socket
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
@@ -15,20 +15,27 @@ from django.utils import timezone
 from webapp.accounts.models import User
 from webapp.errors import UserError
 from webapp.jobs.kinds import KINDS
-from webapp.jobs.models import Job
+from webapp.jobs.models import SILENCE, Job, Worker
+from webapp.logs import request_id
 
 logger = logging.getLogger(__name__)
-SILENCE = timedelta(seconds=30)  # after which a worker counts as lost, and a waiting job is announced again
 MOST_LOSSES = 3
 
 
 @transaction.atomic
 def create_job(kind: str, title: str, settings: dict[str, Any], user: User | None, needs: Iterable[Job] = ()) -> Job:
     """A job that no worker has been told about, for a command to run in the foreground."""
-    queue = KINDS[kind].queue
     job = Job.objects.create(
-        kind=kind, title=title, queue=queue, settings=settings, user=user, heartbeat_at=timezone.now()
+        kind=kind,
+        title=title,
+        queue=KINDS[kind].queue,
+        settings=settings,
+        user=user,
+        host=socket.gethostname() if "paths" in settings else "",  # Elsewhere, the same path is another file.
+        request_id=request_id(),
+        heartbeat_at=Now(),  # Machines' clocks differ, so the database's is the one that counts.
     )
+    job.refresh_from_db(fields=["heartbeat_at"])
     job.needs.add(*needs)
     return job
 
@@ -40,28 +47,35 @@ def start_job(kind: str, title: str, settings: dict[str, Any], user: User | None
 
 
 def ring(job: Job) -> None:
-    def send() -> None:
-        from kombu.exceptions import OperationalError
+    transaction.on_commit(lambda: send_bell(job.pk, job.queue))
 
-        from webapp.celery import app
 
-        try:
-            app.send_task(
-                "run_job", [job.pk], queue=job.queue, expires=SILENCE.total_seconds(), retry=False, ignore_result=True
-            )
-        except OperationalError as error:
-            logger.warning("The broker did not answer (%s). Job %s will start when it does.", error, job.pk)
+def send_bell(job_id: int | None, queue: str) -> None:
+    from kombu.exceptions import OperationalError
 
-    transaction.on_commit(send)
+    from webapp.celery import app
+
+    try:
+        app.send_task(
+            "run_job", [job_id], queue=queue, expires=SILENCE.total_seconds(), retry=False, ignore_result=True
+        )
+    except OperationalError as error:
+        logger.warning("The broker did not answer (%s). Waiting jobs will start when it does.", error)
 
 
 @transaction.atomic
-def claim(job_id: int) -> Job | None:
-    """Take a waiting job. Of several workers that hear of it, one gets it."""
+def claim(job_id: int, worker: Worker | None = None) -> Job | None:
+    """Take a waiting job, for a worker or a command. Of several that hear of it, one gets it."""
     if Job(pk=job_id).awaited.exists():
         return None
-    taken = Job.objects.filter(pk=job_id, state=Job.State.QUEUED).update(
-        state=Job.State.RUNNING, attempt=F("attempt") + 1, started_at=Now(), heartbeat_at=Now(), progress=0, note=""
+    taken = Job.objects.filter(pk=job_id, state=Job.State.QUEUED, host__in=["", socket.gethostname()]).update(
+        state=Job.State.RUNNING,
+        attempt=F("attempt") + 1,
+        worker=worker.name if worker else "",
+        started_at=Now(),
+        heartbeat_at=Now(),
+        progress=0,
+        note="",
     )
     return Job.objects.get(pk=job_id) if taken else None
 
@@ -73,7 +87,9 @@ def check_permission(job: Job, user: User) -> None:
 
 
 def pass_on(job: Job) -> None:
-    """After a job has ended: call workers for the jobs that needed it, or fail those too."""
+    """After a job has ended: stop its helpers, and call workers for the jobs that needed it or fail those too."""
+    job.helpers.filter(state=Job.State.QUEUED).update(state=Job.State.CANCELLED, finished_at=Now())
+    job.helpers.filter(state=Job.State.RUNNING).update(cancel_requested=True)
     for waiting in job.needed_by.filter(state=Job.State.QUEUED).order_by("pk"):
         _ring_or_fail(waiting)
 

@@ -11,18 +11,20 @@ from webapp.jobs.models import Job
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
+    waiting_for = serializers.CharField(read_only=True, help_text="Why a queued job has not started.")
+
     class Meta:
         model = Job
         fields = [
             *("id", "kind", "title", "state", "progress", "note", "log", "error", "result", "needs"),
-            *("created_at", "started_at", "finished_at"),
+            *("waiting_for", "worker", "created_at", "started_at", "finished_at"),
         ]
 
 
 class JobViewSet(viewsets.ReadOnlyModelViewSet[Job]):
     """Long work, such as an import. Poll a job until its state is `done`, `failed` or `cancelled`."""
 
-    queryset = Job.objects.prefetch_related("needs")
+    queryset = Job.objects.filter(helps=None).prefetch_related("needs")
     serializer_class = JobSerializer
     filterset_fields = ["kind", "state"]
 

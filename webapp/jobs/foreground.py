@@ -7,12 +7,14 @@ from tqdm import tqdm
 
 from webapp.errors import UserError
 from webapp.jobs.actions import cancel_steps, claim, create_job, sweep
+from webapp.jobs.checks import check_storage
 from webapp.jobs.models import Job
 from webapp.jobs.supervisor import BEAT_SECONDS, supervise
 
 
 def run_in_foreground(kind: str, title: str, settings: dict[str, Any]) -> Job:
     """Run a job from a command, with a progress bar and without a worker. Raise unless it succeeds."""
+    check_storage()
     with transaction.atomic():
         job = claim(create_job(kind, title, settings, user=None).pk)
     assert job
@@ -22,6 +24,7 @@ def run_in_foreground(kind: str, title: str, settings: dict[str, Any]) -> Job:
 def run_steps_in_foreground(steps: Sequence[Job], before: Callable[[Job], None], after: Callable[[Job], None]) -> None:
     """Run waiting jobs in order, or watch any that a worker takes first. If one does not succeed, none is left."""
     try:
+        check_storage()
         for step in steps:
             before(step)
             after(_show(step, _run_or_watch))
@@ -46,7 +49,7 @@ def _show(job: Job, follow: Callable[[Job, Callable[[Job], None]], None]) -> Job
 
         def show(job: Job) -> None:
             bar.n = job.progress
-            bar.set_description_str(job.note)
+            bar.set_description_str(job.waiting_for or job.note)
 
         follow(job, show)
     if job.state != Job.State.DONE:

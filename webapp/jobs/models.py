@@ -1,6 +1,28 @@
+from datetime import timedelta
+
 from django.conf import settings as django_settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Now
 from django.urls import reverse
+from django.utils.functional import cached_property
+
+from webapp.jobs.machine import CPU
+
+SILENCE = timedelta(seconds=30)  # after which a worker counts as lost, and a waiting job is announced again
+FIRST_CALL = timedelta(seconds=2)  # in which a waiting job is left to whoever made it or was called for it
+
+
+class Jobs(models.QuerySet["Job"]):
+    def ready(self) -> "Jobs":
+        """Those that wait for nothing but a worker."""
+        awaited = Job.objects.filter(needed_by=models.OuterRef("pk")).exclude(state=Job.State.DONE)
+        return self.filter(state=Job.State.QUEUED, helps=None).exclude(models.Exists(awaited))
+
+    def overlooked(self, worker: "Worker") -> "Jobs":
+        """Those that this worker could run and that no worker has come for, oldest first."""
+        suited = self.ready().filter(queue=worker.queue, host__in=["", worker.host])
+        return suited.filter(heartbeat_at__lt=Now() - FIRST_CALL).order_by("pk")
 
 
 class Job(models.Model):
@@ -20,10 +42,18 @@ class Job(models.Model):
     user = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True)
     # A job is claimed only when these are done. It fails with them, and is tried again with them.
     needs = models.ManyToManyField("self", symmetrical=False, related_name="needed_by")
+    helps = models.ForeignKey("self", models.CASCADE, null=True, related_name="helpers")  # See `shards`.
+    host = models.TextField(
+        blank=True, default="", db_default="", help_text="The only machine that has its files, if any."
+    )
+    request_id = models.TextField(blank=True, default="", db_default="", help_text="Of the request that started it.")
 
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED, db_index=True)
     attempt = models.PositiveIntegerField(default=0, help_text="Rises with each claim; every write checks it.")
     losses = models.PositiveIntegerField(default=0, help_text="How often its worker vanished.")
+    worker = models.TextField(
+        blank=True, default="", db_default="", help_text="Who claimed it last; blank for a command."
+    )
     cancel_requested = models.BooleanField(default=False)
 
     progress = models.FloatField(default=0, help_text="From 0 to 1.")
@@ -36,6 +66,8 @@ class Job(models.Model):
     started_at = models.DateTimeField(null=True)
     heartbeat_at = models.DateTimeField(help_text="The worker's last sign of life, or the last call for a worker.")
     finished_at = models.DateTimeField(null=True)
+
+    objects = Jobs.as_manager()
 
     class Meta:
         ordering = ["-pk"]
@@ -59,9 +91,90 @@ class Job(models.Model):
         return self.needs.exclude(state=self.State.DONE)
 
     @property
+    def waiting_for(self) -> str:
+        from webapp.jobs.waiting import explain_wait
+
+        return explain_wait(self) if self.state == self.State.QUEUED else ""
+
+    @property
     def seconds(self) -> float | None:
         return ((self.finished_at or self.heartbeat_at) - self.started_at).total_seconds() if self.started_at else None
 
     def while_claimed(self) -> models.QuerySet["Job"]:
         """This job's row, for as long as the attempt in hand is the one that runs."""
         return Job.objects.filter(pk=self.pk, attempt=self.attempt, state=self.State.RUNNING)
+
+
+class Offer(models.Model):
+    """The items of a running job, which workers cut into shards as they go."""
+
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    attempt = models.PositiveIntegerField(help_text="The job's. The offer lapses with it.")
+    place = models.TextField(help_text="Where the job itself runs.")
+    settings = models.JSONField(help_text="What a helper needs to do exactly the same work.")
+    ids = ArrayField(models.BigIntegerField())
+    size = models.PositiveIntegerField()
+    taken = models.PositiveIntegerField(default=0, help_text="The items before this position are in shards.")
+    earlier = models.PositiveIntegerField(help_text="Items that earlier attempts did.")
+    noun = models.TextField()
+
+
+class Shard(models.Model):
+    offer = models.ForeignKey(Offer, models.CASCADE, related_name="shards", db_index=False)
+    start = models.PositiveIntegerField()
+    stop = models.PositiveIntegerField()
+    holder = models.ForeignKey(Job, models.CASCADE, related_name="+")
+    attempt = models.PositiveIntegerField(help_text="The holder's.")
+    done = models.PositiveIntegerField(default=0)
+    tally = models.PositiveIntegerField(null=True, help_text="What its work counted. Null until it is finished.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["offer", "start"], name="one_shard_a_position")]
+
+
+class Workers(models.QuerySet["Worker"]):
+    def alive(self) -> "Workers":
+        return self.filter(seen_at__gte=Now() - SILENCE)
+
+
+class Worker(models.Model):
+    """A worker as it last described itself. Workers of any version write here, so new columns need a `db_default`."""
+
+    name = models.TextField(primary_key=True)
+    host = models.TextField()
+    place = models.TextField()
+    queue = models.CharField(max_length=20)
+    slots = models.PositiveSmallIntegerField(help_text="How many jobs it runs at once.")
+    device = models.TextField()
+    version = models.TextField()
+    problem = models.TextField(blank=True, help_text="Why it takes no jobs.")
+    seen_at = models.DateTimeField()
+
+    objects = Workers.as_manager()
+
+    class Meta:
+        ordering = ["host", "queue", "name"]
+
+    @property
+    def stands_by(self) -> bool:
+        """Hours on a GPU are weeks on a CPU, so a job is better off waiting for the GPU."""
+        with_gpu = Worker.objects.alive().filter(queue="gpu", problem="").exclude(device=CPU)
+        return self.queue == "gpu" and self.device == CPU and with_gpu.exists()
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return list(Job.objects.filter(state=Job.State.RUNNING, worker=self.name).defer("log").order_by("pk"))
+
+    @cached_property
+    def state(self) -> str:
+        if not Worker.objects.alive().filter(pk=self.pk).exists():
+            return "silent"
+        return "unfit" if self.problem else "busy" if self.jobs else "standby" if self.stands_by else "ready"
+
+
+class Lab(models.Model):
+    """One row, which the server writes, and against which every other machine checks itself."""
+
+    id = models.PositiveSmallIntegerField(primary_key=True, default=1)
+    version = models.TextField()
+    mark = models.TextField(help_text="The name of a file that only the lab's storage has.")

@@ -17,10 +17,12 @@ def main(job_id: int, attempt: int) -> None:
 
     from webapp.jobs.kinds import execute
     from webapp.jobs.models import Job
+    from webapp.logs import labelled
 
     job = Job.objects.get(pk=job_id, attempt=attempt)
     os.nice(15 if job.queue == "gpu" else 5)  # raters come first
-    execute(job, lambda message: print(json.dumps(message), file=channel))
+    with labelled(request=job.request_id, job=job.pk):
+        execute(job, lambda message: print(json.dumps(message), file=channel))
 
 
 if __name__ == "__main__":

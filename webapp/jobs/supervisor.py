@@ -16,9 +16,9 @@ from typing import IO
 from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 
-from webapp.jobs.actions import SILENCE, pass_on
+from webapp.jobs.actions import pass_on
 from webapp.jobs.kinds import Message
-from webapp.jobs.models import Job
+from webapp.jobs.models import SILENCE, Job
 from webapp.services import child
 
 BEAT_SECONDS = 0.3

@@ -1,30 +1,73 @@
+"""What a Celery worker does: run the jobs that it hears of, and look every few seconds for those that it missed."""
+
 import logging
 import threading
+from contextlib import suppress
 from typing import Any
 
-from celery.signals import worker_ready, worker_shutting_down
+from celery.signals import celeryd_after_setup, worker_shutdown, worker_shutting_down
+from django.conf import settings
 from django.db import DatabaseError, connection
 
 from webapp.celery import app
-from webapp.jobs.actions import claim, sweep
+from webapp.errors import UserError
+from webapp.jobs import workers
+from webapp.jobs.actions import send_bell, sweep
+from webapp.jobs.checks import check_version
+from webapp.jobs.models import Job, Worker
 from webapp.jobs.supervisor import shutting_down, supervise
+from webapp.logs import labelled
+from webapp.stored import drop_stale_copies
 
 logger = logging.getLogger(__name__)
-SWEEP_SECONDS = 5
+ROUND_SECONDS = 5
+
+_me: Worker
+_running: set[int] = set()
 
 
 @app.task(name="run_job")
-def run_job(job_id: int) -> None:
+def run_job(job_id: int | None) -> None:
+    """Without an id, whatever there is to do."""
     try:
-        if not shutting_down.is_set() and (job := claim(job_id)):
-            supervise(job)
+        workers.report(_me)
+        if not shutting_down.is_set() and (job := workers.take(_me, job_id)):
+            _run(job)
+            _ask_for_more()
+            with suppress(OSError):
+                drop_stale_copies()
     finally:
         connection.close()
 
 
-@worker_ready.connect
-def start_sweeping(**_: Any) -> None:
-    threading.Thread(target=_keep_sweeping, daemon=True).start()
+def _run(job: Job) -> None:
+    with labelled(request=job.request_id, job=job.pk):
+        logger.info("%s takes attempt %d at %s", _me.name, job.attempt, job.kind)
+        _running.add(job.pk)
+        try:
+            supervise(job)
+        finally:
+            _running.discard(job.pk)
+        if job.state == Job.State.FAILED:
+            logger.warning("%s failed: %r", job.kind, job.error)
+        else:
+            logger.info("%s is %s", job.kind, job.state)
+
+
+def _ask_for_more() -> None:
+    # Through the broker, so that Celery counts the job against this worker's slots.
+    if len(_running) < _me.slots and workers.has_work(_me):
+        send_bell(None, _me.name)
+
+
+@celeryd_after_setup.connect
+def introduce(instance: Any, **_: Any) -> None:
+    global _me
+    queues = instance.app.amqp.queues
+    _me = workers.describe_self(next(iter(queues.consume_from)), instance.concurrency)
+    queues.select_add(_me.name)
+    # Before the broker answers, so that a worker which cannot reach it still says so.
+    threading.Thread(target=_make_rounds, daemon=True).start()
 
 
 @worker_shutting_down.connect
@@ -32,11 +75,24 @@ def hand_jobs_back(**_: Any) -> None:
     shutting_down.set()
 
 
-def _keep_sweeping() -> None:
+@worker_shutdown.connect
+def leave(**_: Any) -> None:
+    with suppress(DatabaseError):
+        Worker.objects.filter(name=_me.name).delete()
+
+
+def _make_rounds() -> None:
     while not shutting_down.is_set():
         try:
-            sweep()
-        except DatabaseError as error:
-            logger.warning("The database did not answer: %s", error)
+            workers.report(_me)
+            with suppress(UserError):  # With other code than the server's, it leaves the tables alone.
+                check_version()
+                workers.forget_silent(_me)
+                sweep()
+            if not _me.problem:
+                (settings.HOME / "worker-healthy").touch()  # for a container's health check
+            _ask_for_more()
+        except (DatabaseError, OSError) as error:
+            logger.warning("%s could not make its round: %s", _me.name, error)
             connection.close()
-        shutting_down.wait(SWEEP_SECONDS)
+        shutting_down.wait(ROUND_SECONDS)

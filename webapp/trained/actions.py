@@ -1,10 +1,12 @@
 """Keep trained models, and bring them to the worker that needs them."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
 
+from webapp.accounts.models import User
 from webapp.datasets.imports.report import Atomic, check_name
 from webapp.errors import UserError
 from webapp.stored import local_path, new_name, storing
@@ -41,3 +43,11 @@ def locate_model(name: str) -> str:
     if model := TrainedModel.objects.filter(kind=TrainedModel.Kind.NLI, name=name.removeprefix(PREFIX)).first():
         return str(local_folder(model))
     raise UserError(f"There is no {name}. The trained models: {', '.join(list_entailment_models()) or 'none'}.")
+
+
+def refuse_folder(name: str, user: User | None) -> None:
+    """Only admins and commands may name a worker's folders. The worker asks again, since a/b may be one there."""
+    if user is None or user.is_admin or name.startswith(PREFIX):
+        return
+    if not re.fullmatch(r"\w[\w.-]{0,95}(/\w[\w.-]{0,95})?", name, re.ASCII) or Path(name).is_dir():
+        raise UserError("Name a Hugging Face model, as owner/name. Only an admin may name a folder on the worker.")

@@ -119,7 +119,7 @@ def captioner(request, tmp_path_factory, nli_model):
 
 
 def test_generation_resumes_makes_a_whole_system_and_counts_cut_captions(
-    dataset, api, captioner, run_jobs, finish, monkeypatch
+    dataset, admin, captioner, run_jobs, finish, monkeypatch
 ):
     (kind, folder), opened, open_pictures = captioner, [], generation.open_pictures
 
@@ -131,7 +131,7 @@ def test_generation_resumes_makes_a_whole_system_and_counts_cut_captions(
 
     monkeypatch.setattr(generation, "open_pictures", fail_once)
     prompt = "" if kind == "encoder-decoder" else "the small brown dog"
-    start(api, dataset, "generate", name="hub", model=folder, prompt=prompt, max_tokens=3)
+    start(admin, dataset, "generate", name="hub", model=folder, prompt=prompt, max_tokens=3)
     [job] = run_jobs()
     assert (job.error, dataset.systems.count(), Draft.objects.count()) == ("A picture cannot be read.", 0, 2)
     jobs.retry(job)

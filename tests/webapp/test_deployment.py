@@ -1,0 +1,100 @@
+"""What a server behind a proxy needs: senders' addresses, request ids, health and safe settings."""
+
+import logging
+import os
+import subprocess
+import sys
+from ipaddress import ip_network
+
+import pytest
+from django.test import Client
+
+from webapp import arrival
+from webapp.accounts import attempts
+from webapp.errors import UserError
+from webapp.jobs import checks, views
+from webapp.jobs.models import Job
+from webapp.logs import add_ids
+from webapp.s3 import Bucket
+
+
+@pytest.mark.parametrize(
+    ("peer", "header", "sender"),
+    [
+        ("127.0.0.9", "127.0.0.7", "127.0.0.9"),  # not a proxy
+        ("127.0.0.1", "127.0.0.7", "127.0.0.7"),
+        ("127.0.0.1", "127.0.0.6, 127.0.0.7", "127.0.0.7"),  # the first is the visitor's own claim
+        ("127.0.0.1", "127.0.0.6, 127.0.0.7, 127.0.1.5", "127.0.0.7"),  # two proxies
+        ("::ffff:127.0.0.1", "::1", "::1"),
+        ("127.0.0.1", "127.0.0.7, nonsense", "127.0.0.1"),
+        ("127.0.0.1", "", "127.0.0.1"),
+        ("", "127.0.0.7", ""),
+    ],
+)
+def test_only_trusted_proxies_name_the_sender(settings, peer, header, sender):
+    settings.PROXIES = [ip_network("127.0.0.1"), ip_network("127.0.1.0/24")]
+    assert arrival.find_sender(peer, header) == sender
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_the_sign_in_limit_tells_visitors_apart_only_behind_a_trusted_proxy(db, settings, monkeypatch, trusted):
+    settings.PROXIES = [ip_network("127.0.0.1")] * trusted
+    monkeypatch.setattr(attempts, "MOST_FROM_AN_ADDRESS", 1)
+
+    def is_limited(name, sender):
+        form = {"username": name, "password": "wrong"}
+        return "Too many" in Client().post("/sign-in/", form, headers={"X-Forwarded-For": sender}).text
+
+    limited = [is_limited("a", "127.0.0.7"), is_limited("b", "127.0.0.7"), is_limited("c", "127.0.0.8")]
+    assert limited == [False, True, not trusted]
+
+
+def test_one_id_ties_a_request_to_its_log_line_its_job_and_its_error_page(web, caplog, monkeypatch, tmp_path):
+    caplog.handler.addFilter(add_ids)
+    caplog.set_level(logging.INFO, "webapp")
+    (tmp_path / "a.csv").write_text("image,caption\n1,A dog.\n")
+    with (tmp_path / "a.csv").open() as file:
+        request = web.post("/api/datasets/", {"name": "pets", "files": file})["X-Request-ID"]
+    assert (Job.objects.get().request_id, caplog.records[-1].ids) == (request, f" request={request}")
+
+    Client().get("/sign-in/1/a-secret/")
+    assert "accounts:enter" in caplog.text and "a-secret" not in caplog.text
+
+    monkeypatch.setattr(views, "render", lambda *_: 1 / 0)
+    web.raise_request_exception = False
+    broken = web.get("/jobs/")
+    assert f"request={broken['X-Request-ID']}" in broken.text
+    assert [record.ids for record in caplog.records if record.exc_info] == [f" request={broken['X-Request-ID']}"]
+
+
+def test_health_names_the_part_that_is_down_and_nothing_more(db, client, settings, tmp_path):
+    checks.record_server()
+    assert client.get("/health/ready/").json() == {"database": True, "broker": True, "storage": True}
+
+    settings.CELERY_BROKER_URL, settings.MEDIA_ROOT = f"redis+socket://{tmp_path}/none", tmp_path
+    ready = client.get("/health/ready/")
+    assert (ready.status_code, ready.json()) == (503, {"database": True, "broker": False, "storage": False})
+    assert client.get("/health/").status_code == 200
+
+
+def test_behind_https_the_deployment_check_is_clean():
+    command = [sys.executable, "-m", "django", "check", "--deploy", "--fail-level=WARNING"]
+    environment = os.environ | {"CAPTIONLAB_PUBLIC_URL": "https://rate.example.org"}
+    del environment["DJANGO_ALLOW_ASYNC_UNSAFE"]  # the tests' own
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "System check identified no issues (2 silenced).\n"), done.stderr
+
+
+def test_one_address_gives_the_whole_storage():
+    bucket = Bucket("https://key:se%2Fcret@127.0.0.1:9/lab/one/?region=eu-west-1")
+    found = bucket.endpoint_url, bucket.bucket_name, bucket.location, bucket.secret_key, bucket.region_name
+    assert found == ("https://127.0.0.1:9", "lab", "one", "se/cret", "eu-west-1")
+
+
+@pytest.mark.parametrize(
+    "address", ["s3://lab", "http://127.0.0.1/lab", "http://k:hush@127.0.0.1", "http://k:hush/x@h/b"]
+)
+def test_a_storage_address_that_lacks_a_part_is_refused_without_showing_it(address):
+    with pytest.raises(UserError, match="must look like") as refusal:
+        Bucket(address)
+    assert "hush" not in str(refusal.value)

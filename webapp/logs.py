@@ -1,0 +1,28 @@
+"""Marks each log line with the request and the job that it belongs to."""
+
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from types import MappingProxyType
+
+_ids: ContextVar[Mapping[str, object]] = ContextVar("ids", default=MappingProxyType({}))
+
+
+@contextmanager
+def labelled(**ids: object) -> Iterator[None]:
+    token = _ids.set({name: value for name, value in ids.items() if value})
+    try:
+        yield
+    finally:
+        _ids.reset(token)
+
+
+def request_id() -> str:
+    """In a job, that of the request which started it."""
+    return str(_ids.get().get("request", ""))
+
+
+def add_ids(record: logging.LogRecord) -> bool:
+    record.ids = "".join(f" {name}={value}" for name, value in _ids.get().items())
+    return True
