@@ -30,6 +30,7 @@ COMMANDS = {
     "train-retriever": "Train VSE++ or SCAN, for R@K",
     "train-nli": "Fine-tune an entailment model, for graphs",
     "analyze": "Analyse a table of ratings (no database)",
+    "prefetch": "Download programs and models for use offline (no database)",
     "token": "Create an API token for a user",
     "sign-in-link": "Print a one-time sign-in link for a user",
 }
@@ -38,6 +39,7 @@ WITHOUT_DJANGO = {
     "analyze": "annotation.statistics.command",
     "graph": "evaluation.inference.command",
     "score": "evaluation.metrics.command",
+    "prefetch": "evaluation.prefetch",
     "recipes": "captioning.list_recipes",
     "caption": "captioning.pictures",
 }
@@ -115,7 +117,8 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
 
     with embedded.running():
         try:
-            if name not in WITHOUT_MIGRATING:
+            # A worker with later code must not change the schema under a server on another machine.
+            if name not in WITHOUT_MIGRATING and not (name == "worker" and os.environ.get("DATABASE_URL")):
                 migrate()
             command.run_from_argv(["captionlab", name, *arguments])
         except OperationalError as error:

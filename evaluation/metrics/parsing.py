@@ -1,6 +1,7 @@
 """Dependency parses by spaCy, shared by the scene-graph score and Yngve."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import spacy
@@ -22,13 +23,15 @@ class Word(NamedTuple):
 Parse = list[Word]
 
 
+def find_parser() -> Path:
+    # The installer needs a Python beside a Python package, if only to name the folder that it goes in.
+    prefix = fetch("spacy-model", ["spacy-model-en_core_web_sm 3.8.0", "python 3.11.*"], dependencies=False)
+    return prefix / "lib/python3.11/site-packages/en_core_web_sm/en_core_web_sm-3.8.0"
+
+
 class Parser:
     def __init__(self, context: Context) -> None:
-        # The installer needs a Python beside a Python package, if only to name the folder that it goes in.
-        prefix = fetch("spacy-model", ["spacy-model-en_core_web_sm 3.8.0", "python 3.11.*"], dependencies=False)
-        self._model = spacy.load(
-            prefix / "lib/python3.11/site-packages/en_core_web_sm/en_core_web_sm-3.8.0", exclude=["ner"]
-        )
+        self._model = spacy.load(find_parser(), exclude=["ner"])
         self._progress = context.progress
         self.name = f"en_core_web_sm-{self._model.meta['version']}"
 

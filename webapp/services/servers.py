@@ -144,7 +144,16 @@ class Valkey(Server):
 
     def prepare(self) -> list[str]:
         listen = ["--port", "0", "--unixsocket", str(self.address), "--unixsocketperm", "700"]
-        return [_program(self.name), *listen, "--save", "", "--pidfile", str(self.pid_file), "--set-proc-title", "no"]
+        return [
+            find_program(self.name),
+            *listen,
+            "--save",
+            "",
+            "--pidfile",
+            str(self.pid_file),
+            "--set-proc-title",
+            "no",
+        ]
 
     def answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -158,17 +167,17 @@ def _running(process: psutil.Process) -> bool:
         return False
 
 
-def _program(name: str) -> str:
+def find_program(name: str) -> str:
     return str(programs.fetch("postgresql-18-valkey-9", ["postgresql 18.*", "valkey-server 9.*"]) / "bin" / name)
 
 
 def _unprivileged(name: str) -> list[str]:
     """PostgreSQL refuses to run as root, so root runs it as nobody, still able to enter root's folders."""
     if os.geteuid() != 0:
-        return [_program(name)]
+        return [find_program(name)]
     if not shutil.which("setpriv"):
         raise UserError("PostgreSQL cannot run as root here. Run as an ordinary user, or set DATABASE_URL.")
     return [
         *("setpriv", "--reuid=nobody", "--regid=65534", "--clear-groups", "--securebits=+no_setuid_fixup"),
-        *("--inh-caps=+dac_override", "--ambient-caps=+dac_override", _program(name)),
+        *("--inh-caps=+dac_override", "--ambient-caps=+dac_override", find_program(name)),
     ]

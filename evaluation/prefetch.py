@@ -1,0 +1,32 @@
+"""`captionlab prefetch`: download now what first use would, for a machine without internet access."""
+
+import argparse
+import sys
+
+from webapp.services.programs import cache_folder
+from webapp.services.servers import find_program
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="captionlab prefetch",
+        description="Download PostgreSQL, Valkey, Java, the parser and the default models, and print where they are.",
+    )
+    parser.add_argument("models", nargs="*", metavar="MODEL", help="other Hugging Face models that you will use")
+    models = parser.parse_args(argv).models
+
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    from evaluation.devices import find_pretrained
+    from evaluation.inference import DEFAULT_MODEL
+    from evaluation.metrics.java import java_home
+    from evaluation.metrics.learned import SENTENCE_MODEL
+    from evaluation.metrics.parsing import find_parser
+    from evaluation.retrieval import siglip
+
+    find_program("postgres")
+    java_home()
+    find_parser()
+    for name in dict.fromkeys([*models, DEFAULT_MODEL, SENTENCE_MODEL, siglip.MODEL]):
+        print(f"Have {name} at {find_pretrained(name).revision[:8]}.", file=sys.stderr)
+    print(cache_folder(), HF_HUB_CACHE, sep="\n")
