@@ -51,6 +51,7 @@ SESSION_COOKIE_AGE = 30 * 24 * 3600
 INSTALLED_APPS = [
     "webapp",
     "webapp.accounts",
+    "webapp.audit",
     "webapp.jobs",
     "webapp.datasets",
     "webapp.features",
@@ -88,6 +89,7 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "webapp.middleware.PageMiddleware",
+    "webapp.audit.middleware.AuditMiddleware",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [

@@ -9,6 +9,7 @@ urlpatterns = [
     path("", include("annotation.urls")),
     path("", include("annotation.analysis.urls")),
     path("", include("webapp.accounts.urls")),
+    path("", include("webapp.audit.urls")),
     path("", include("webapp.jobs.urls")),
     path("", include("webapp.datasets.urls")),
     path("", include("evaluation.graphs.urls")),

@@ -16,6 +16,7 @@ SIGNED_IN = {
     *("rating:studies", "rating:page", "rating:sync", "rating:picture"),
 }
 ADMIN = {"accounts:people", "accounts:add-person", "accounts:edit-person", "accounts:reset-password"}
+ADMIN |= {"audit:events"}
 ADMIN |= {f"runs:{name}" for name in ("new", "cancel", "resume", "delete", "delete-features", "delete-model")}
 ADMIN |= {"jobs:workers", "api:train", "api:run-cancel", "api:run-resume"}
 ADMIN |= {

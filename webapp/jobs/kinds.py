@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import transaction
 
+from webapp.audit.record import acting, on_behalf_of
 from webapp.errors import UserError
 from webapp.jobs.models import Job
 
@@ -75,7 +76,9 @@ def job_kind(name: str, queue: str = "cpu", admin_only: bool = False) -> Callabl
 def execute(job: Job, send: Callable[[Message], None]) -> None:
     """Run a claimed job's handler in this process. The last message holds its `state`."""
     try:
-        send({"state": Job.State.DONE, "progress": 1, "result": KINDS[job.kind].handler(Run(job, send)) or {}})
+        with acting(on_behalf_of(job)):
+            result = KINDS[job.kind].handler(Run(job, send)) or {}
+        send({"state": Job.State.DONE, "progress": 1, "result": result})
     except (Stopped, KeyboardInterrupt):
         send({"state": Job.State.CANCELLED})
     except UserError as error:

@@ -1,0 +1,1 @@
+"""The record of who exported, excluded or deleted what."""

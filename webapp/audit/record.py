@@ -1,0 +1,58 @@
+"""Writes the record. A request or a job says once who is acting, so that no action has to pass that along."""
+
+import getpass
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from django.db.models import Model
+
+from webapp.audit.models import Event
+
+Actor = Callable[[], tuple[str, Event.Way]]
+LONGEST = 1000
+
+
+def at_the_terminal() -> tuple[str, Event.Way]:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser(), Event.Way.COMMAND
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}", Event.Way.COMMAND
+
+
+_actor: ContextVar[Actor] = ContextVar("actor", default=at_the_terminal)
+
+
+@contextmanager
+def acting(actor: Actor) -> Iterator[None]:
+    """`actor` is asked only when something is recorded: the API learns who is calling late."""
+    token = _actor.set(actor)
+    try:
+        yield
+    finally:
+        _actor.reset(token)
+
+
+def on_behalf_of(job: Any) -> Actor:
+    return lambda: (job.user.username, Event.Way.JOB) if job.user else at_the_terminal()
+
+
+def record(action: str, what: str, detail: str = "") -> None:
+    """Call it inside the action's transaction, so that the two stand or fall together."""
+    who, way = _actor.get()()
+    what, detail = (text[:LONGEST].encode(errors="replace").decode() for text in (what, detail))
+    Event.objects.create(who=who, way=way, action=Event.Action(action), what=what, detail=detail)
+
+
+def describe(thing: Any) -> str:
+    """Such as: the system “attn” of “flickr8k”."""
+    dataset = getattr(thing, "dataset", None)
+    return f"the {thing._meta.verbose_name} “{thing.name}”" + (f" of “{dataset.name}”" if dataset else "")
+
+
+def record_deletion(sender: type[Model], instance: Model, origin: Any, **_: Any) -> None:
+    """What was asked for is recorded, and not each part that goes with it."""
+    if isinstance(origin, sender) or getattr(origin, "model", None) is sender:
+        record("deleted", describe(instance))
