@@ -1,5 +1,8 @@
+from django.db import transaction
+
 from annotation.kinds import kind_of
 from annotation.models import Example, Study
+from webapp.audit.record import describe, record
 from webapp.datasets.models import Image
 from webapp.errors import UserError
 
@@ -23,3 +26,10 @@ def add_example(
     Image.objects.filter(pk=found.pk).update(judged=True)
     shown = [study.shown(text) for text in texts]
     return study.examples.create(purpose=purpose, image=found, texts=shown, accepted=accepted, feedback=feedback)
+
+
+@transaction.atomic
+def delete_example(example: Example) -> None:
+    """Raters keep their own copies, with their answers."""
+    record("deleted", f"a {example.purpose} item of {describe(example.study)}")
+    example.delete()

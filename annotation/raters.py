@@ -18,6 +18,7 @@ from annotation.slots import settle
 from webapp.accounts.actions import create_user
 from webapp.accounts.attempts import forget_attempts
 from webapp.accounts.models import User
+from webapp.audit.record import describe, record
 from webapp.errors import UserError
 from webapp.links import public_link
 
@@ -85,6 +86,7 @@ def set_excluded(rater: Rater, excluded: bool, reason: str = "", by: User | None
     with changing(study):
         if Rater.objects.filter(pk=rater.pk, excluded=not excluded).update(excluded=excluded):
             rater.exclusions.create(excluded=excluded, reason=reason, made_by=by)
+            record("excluded" if excluded else "included", f"{rater.pseudonym} in {describe(study)}")
             _release(rater)
             resettle(study, study.items.filter(answers__rater=rater))
         rater.refresh_from_db()
@@ -105,6 +107,7 @@ def erase(rater: Rater) -> None:
             row.update(user=None, worker_id="")
             enrolment.answers.exclude(flag="").update(flag="(erased)")
             _release(enrolment)
+            record("deleted", f"the personal data of {enrolment.pseudonym} in {describe(enrolment.study)}")
     if user and account_goes:
         forget_attempts(user)
         user.delete()

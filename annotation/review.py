@@ -9,8 +9,10 @@ from annotation.locks import changing
 from annotation.models import Study
 from annotation.raters import resettle
 from webapp.accounts.models import User
+from webapp.audit.record import describe, record
 from webapp.datasets import extensions
 from webapp.datasets.database import lock_dataset
+from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset
 from webapp.datasets.search import index_images
 
@@ -30,6 +32,8 @@ def review(study: Study, decisions: Mapping[int, bool], user: User | None) -> in
                 references = answer.item.image.references
                 references.create(position=references.count(), text=answer.text)
                 images.append(answer.item.image_id)
+        if rejected := len(answers) - len(images):
+            record("excluded", f"{count(rejected, 'written caption')} in {describe(study)}")
         resettle(study, study.items.filter(pk__in=[answer.item_id for answer in answers if not answer.accepted]))
         if images:
             Dataset.objects.filter(pk=study.dataset_id).update(

@@ -15,6 +15,8 @@ from annotation.raters import invite, resettle
 from annotation.sampling import add_images, check_size
 from annotation.slots import add_slots
 from webapp.accounts.models import User
+from webapp.audit.record import describe, record
+from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Image, System
 from webapp.errors import UserError
 from webapp.sql import query
@@ -129,10 +131,19 @@ def extend(study: Study, *, images: int | None = None, raters_per_item: int | No
             add_images(study, more_images)
 
 
+def has_ratings(study: Study) -> bool:
+    """Whether any person's judgement would go with it: an answer, one to a check, or an imported table."""
+    probes = Probe.objects.filter(rater__study=study, values__isnull=False)
+    return study.kind == "imported" or study.answers.exists() or probes.exists()
+
+
 def delete_study(study: Study, typed_name: str) -> None:
     with changing(study):
-        if study.answers.exists() and typed_name.strip() != study.name:
-            raise UserError("This study has answers. Type its name exactly to delete them with it.")
+        # A page shows any run of spaces as one, so that is how the name gets typed.
+        if has_ratings(study) and typed_name.split() != study.name.split():
+            raise UserError("This study has ratings. Type its name exactly to delete them with it.")
+        if answers := study.answers.count():
+            record("deleted", f"{count(answers, 'answer')} in {describe(study)}")
         images = {*study.items.values_list("image", flat=True), *study.examples.values_list("image", flat=True)}
         # Django would load every row before deleting it.
         for table in ("slot", "answer"):

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import nullcontext
 from importlib import import_module
 
 from webapp.errors import UserError
@@ -31,6 +32,8 @@ COMMANDS = {
     "train-nli": "Fine-tune an entailment model, for graphs",
     "analyze": "Analyse a table of ratings (no database)",
     "prefetch": "Download programs and models for use offline (no database)",
+    "backup": "Write the database and the files to one file",
+    "restore": "Put a backup into this data folder or database",
     "token": "Create an API token for a user",
     "sign-in-link": "Print a one-time sign-in link for a user",
 }
@@ -43,8 +46,8 @@ WITHOUT_DJANGO = {
     "recipes": "captioning.list_recipes",
     "caption": "captioning.pictures",
 }
-# Django's own commands, which must see the schema as it is.
-WITHOUT_MIGRATING = {"makemigrations", "migrate", "showmigrations", "sqlmigrate", "check"}
+# These must see the schema as it is.
+WITHOUT_MIGRATING = {"backup", "restore", "makemigrations", "migrate", "showmigrations", "sqlmigrate", "check"}
 
 
 def run(argv: list[str]) -> int:
@@ -96,6 +99,8 @@ def _usage() -> str:
 def _run_with_django(name: str, arguments: list[str]) -> None:
     from webapp.services import embedded, home
 
+    if name == "flush":
+        raise UserError("flush would delete every rating. To start afresh, use a new data folder or database.")
     if name == "demo":
         os.environ.setdefault("CAPTIONLAB_HOME", str(home.demo_folder()))
     os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
@@ -104,9 +109,12 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
     from django.core.management import get_commands, load_command_class
     from django.db import OperationalError
 
+    django.setup()
+
+    from webapp.audit.record import record
+    from webapp.backups.locks import changing_schema
     from webapp.schema import migrate
 
-    django.setup()
     module = name.replace("-", "_")
     if module not in get_commands():
         raise UserError(f"There is no command {name!r}. `captionlab --help` lists them.")
@@ -120,6 +128,9 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
             # A worker with later code must not change the schema under a server on another machine.
             if name not in WITHOUT_MIGRATING and not (name == "worker" and os.environ.get("DATABASE_URL")):
                 migrate()
-            command.run_from_argv(["captionlab", name, *arguments])
+            if name == "dumpdata":
+                record("exported", "rows of the database", " ".join([name, *arguments]))
+            with changing_schema() if name == "migrate" else nullcontext():
+                command.run_from_argv(["captionlab", name, *arguments])
         except OperationalError as error:
             raise UserError(f"The database did not answer: {error}") from error

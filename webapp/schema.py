@@ -1,15 +1,58 @@
+"""Brings the database up to this release's schema, never without a backup."""
+
+import hashlib
+import sys
+
 from django.core.management import call_command
 from django.db import connection
+from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from webapp.backups import database, locks
+from webapp.backups.backup import automatic_path, back_up, dated_path
+from webapp.backups.consent import confirm_losing_ratings
+from webapp.errors import UserError
 
 
 def migrate() -> None:
-    """Bring the database up to this version's schema. Commands that start together take turns."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(hashtext('captionlab migrate'))")
+    """Commands that start together take turns, and wait for a restore. Only an upgrade waits for a backup."""
     try:
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False)
+        with locks.reading_schema():
+            pending = _is_behind()
+        if pending:
+            with locks.changing_schema():
+                if _is_behind():
+                    call_command("migrate", verbosity=0, interactive=False)
     finally:
         connection.close()
+
+
+def back_up_before_migrating(plan: list[tuple[Migration, bool]]) -> None:
+    """Django calls this before any `migrate`, ours or its own, and migrates nothing if it raises."""
+    applied = database.applied_migrations()
+    _refuse_newer(applied)
+    if not plan or not database.holds_data():
+        return
+    if any(backwards for _, backwards in plan):
+        confirm_losing_ratings()
+        path = dated_path("before-downgrade")
+    else:
+        # One a day from each schema, or a service that keeps failing to start would fill the disk.
+        schema = hashlib.sha256(" ".join(applied).encode()).hexdigest()[:8]
+        path = automatic_path(f"before-upgrade-{timezone.now():%Y-%m-%d}-{schema}")
+    print(f"The database is about to change. Backing it up to {path}...", file=sys.stderr, flush=True)
+    try:
+        back_up(path, with_files=False)
+    except UserError as error:
+        raise UserError(f"{error} The database was left as it is.") from error
+
+
+def _is_behind() -> bool:
+    executor = MigrationExecutor(connection)
+    _refuse_newer(database.applied_migrations())
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def _refuse_newer(applied: list[str]) -> None:
+    database.refuse_unknown(applied, "The database")

@@ -14,6 +14,7 @@ from django.core.files.storage import default_storage
 from django.db import transaction
 from django.db.models import QuerySet
 
+from webapp.backups.locks import deleting_files
 from webapp.errors import UserError
 from webapp.services import home
 
@@ -71,10 +72,11 @@ def discard_on_commit(names: Iterable[str]) -> None:
     names = list(filter(None, names))
 
     def discard() -> None:
-        for name in names:
-            default_storage.delete(name)
-            with suppress(FileNotFoundError):
-                _cached(name).unlink()
+        with deleting_files():
+            for name in names:
+                default_storage.delete(name)
+                with suppress(FileNotFoundError):
+                    _cached(name).unlink()
 
     transaction.on_commit(discard, robust=True)
 

@@ -1,20 +1,23 @@
 """The researcher's pages for consent, checks, practice and crowds."""
 
+from random import randint
 from typing import Any
 
 from django.contrib import messages
+from django.db.models import Max, Min, QuerySet
 from django.forms import ModelForm
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from annotation.examples import add_example
+from annotation.examples import add_example, delete_example
 from annotation.forms.settings import CrowdForm, ExampleForm, QualityForm
 from annotation.models import Example, Study
 from annotation.quality import records
 from annotation.raters import invitation_links
 from annotation.studies import configure
 from annotation.views.studies import study_context
+from webapp.datasets.models import Image
 from webapp.errors import UserError
 
 
@@ -27,7 +30,7 @@ def quality(request: HttpRequest, study_id: int) -> HttpResponse:
 def crowd(request: HttpRequest, study_id: int) -> HttpResponse:
     context = study_context(study_id)
     study = context["study"]
-    workers = [record for record in records(study) if record.rater.worker_id] if study.id_parameter else []
+    workers = [record for record in records(study, habits={}) if record.rater.worker_id] if study.id_parameter else []
     if study.id_parameter and (link := next(iter(invitation_links(study).values()), None)):
         placeholder = "{{%PROLIFIC_PID%}}" if study.id_parameter == "PROLIFIC_PID" else "WORKER-ID"
         context["link"] = f"{link}?{study.id_parameter}={placeholder}"
@@ -60,8 +63,8 @@ def new_example(request: HttpRequest, study_id: int) -> HttpResponse:
     # One that the study does not use, if there is any, so that practice teaches no real item's answer.
     image = (
         pictured.filter(key=request.POST.get("image") or request.GET.get("image")).first()
-        or pictured.exclude(items__study=study).order_by("?").first()
-        or pictured.order_by("?").first()
+        or _pick(study, pictured.exclude(items__study=study))
+        or _pick(study, pictured)
     )
     if not image or not context["kind"].probed:
         raise Http404
@@ -72,7 +75,14 @@ def new_example(request: HttpRequest, study_id: int) -> HttpResponse:
     return render(request, "annotation/example.html", context | {"form": form, "image": image})
 
 
+def _pick(study: Study, images: QuerySet[Image]) -> Image | None:
+    """The first from a random place on, since shuffling a large dataset is slow."""
+    ends = study.dataset.images.aggregate(first=Min("pk", default=0), last=Max("pk", default=0))
+    start = randint(ends["first"], ends["last"])
+    return images.filter(pk__gte=start).first() or images.filter(pk__lt=start).last()
+
+
 @require_POST
 def remove_example(request: HttpRequest, study_id: int, example_id: int) -> HttpResponse:
-    Example.objects.filter(study=study_id, pk=example_id).delete()
+    delete_example(get_object_or_404(Example, study=study_id, pk=example_id))
     return redirect("studies:quality", study_id)

@@ -58,7 +58,8 @@ def study_context(study_id: int) -> dict[str, Any]:
 def results(request: HttpRequest, study_id: int) -> HttpResponse:
     context = study_context(study_id)
     study = context["study"]
-    flags = study.answers.filter(status=Answer.Status.FLAGGED).select_related("item__image", "rater").order_by("-pk")
+    flagged = study.answers.exclude(flag="").filter(status=Answer.Status.FLAGGED)  # Both, for the index.
+    flags = flagged.select_related("item__image", "rater").order_by("-pk")
     context |= {
         "results": context["kind"].results(study),
         "progress": progress([study])[study.pk],
@@ -84,7 +85,8 @@ def setup(request: HttpRequest, study_id: int) -> HttpResponse:
         else:
             messages.success(request, f"The study has {study.image_count:,} images and {study.item_count:,} items.")
             return redirect("studies:setup", study.pk)
-    return render(request, "annotation/setup.html", context | {"form": form, "screens": context["kind"].screens(study)})
+    context |= {"form": form, "screens": context["kind"].screens(study), "has_ratings": studies.has_ratings(study)}
+    return render(request, "annotation/setup.html", context)
 
 
 @require_POST

@@ -12,6 +12,7 @@ from django.db.models.functions import Abs
 from evaluation.metrics import find_metrics
 from evaluation.scores.catalog import IMPORTED, describe_imported
 from evaluation.scores.models import ImportedMetric, ImportedScore, Score
+from webapp.audit.record import describe, record
 from webapp.datasets.database import copy_rows, lock_dataset
 from webapp.datasets.formats import layouts
 from webapp.datasets.formats.ids import Matcher, find_synonyms
@@ -159,7 +160,8 @@ def _save(metric: ImportedMetric, system: System, values: dict[int, float], repl
     stored = metric.scores.filter(output__system=system)
     old = dict(stored.values_list("output_id", "value"))
     if replace and old != values:
-        stored.delete()
+        if removed := stored.delete()[0]:
+            record("deleted", f"{count(removed, 'score')} of {describe(metric)} for “{system.name}”, to replace them")
         old = {}
     if differing := sum(old.get(pk, value) != value for pk, value in values.items()):
         raise UserError(

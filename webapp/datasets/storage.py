@@ -7,6 +7,7 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.http import FileResponse, Http404
 
+from webapp.backups.locks import deleting_files
 from webapp.datasets.models import Image
 
 
@@ -36,10 +37,10 @@ def discard_pictures(names: Iterable[str]) -> None:
     """Delete the files that no image uses."""
     unused = set(names) - {""}
     if unused:
-        unused -= set(Image.objects.exclude(picture="").values_list("picture", flat=True))
-    for name in unused:
-        default_storage.delete(name)
-        default_storage.delete(name_thumbnail(name))
+        with deleting_files():
+            for name in unused - set(Image.objects.exclude(picture="").values_list("picture", flat=True)):
+                default_storage.delete(name)
+                default_storage.delete(name_thumbnail(name))
 
 
 def picture_response(storage_name: str, keep: bool = True) -> FileResponse:

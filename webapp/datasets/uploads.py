@@ -12,6 +12,7 @@ from django.conf import settings
 from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 
+from webapp.backups.locks import deleting_files
 from webapp.errors import UserError
 
 # The files of a failed import stay this long, so that it can be tried again.
@@ -37,7 +38,8 @@ def open_uploads(names: Sequence[str]) -> Iterator[list[Path]]:
     with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
         yield [_local_path(name, Path(folder)) for name in names]
     for upload in {str(PurePosixPath(name).parents[1]) for name in names}:
-        _discard(upload)
+        with deleting_files():
+            _discard(upload)
 
 
 def _local_path(name: str, folder: Path) -> Path:

@@ -1,7 +1,11 @@
 import argparse
+import sys
+from collections.abc import Iterable
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
+
+from webapp.audit.record import record
 
 
 class ProductCommand(BaseCommand):
@@ -12,3 +16,8 @@ class ProductCommand(BaseCommand):
     def add_base_argument(self, parser: CommandParser, *args: Any, **kwargs: Any) -> None:
         kwargs["help"] = argparse.SUPPRESS
         parser.add_argument(*args, **kwargs)
+
+    def export(self, what: str, pieces: Iterable[bytes]) -> None:
+        """Write the lab's data on standard output, and say so in the record."""
+        record("exported", what)
+        sys.stdout.buffer.writelines(pieces)

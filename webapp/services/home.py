@@ -4,6 +4,7 @@ import hashlib
 import os
 import secrets
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,6 +56,17 @@ def secret_key() -> str:
             with suppress(FileExistsError):  # another command got there first, and its key stands
                 os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def replace_secret_key(key: str) -> None:
+    """The earlier key is kept, in case another database's links depend on it."""
+    path = data_folder() / "secret-key"
+    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete=False) as draft:
+        draft.write(key)
+        draft.flush()
+        os.fsync(draft.fileno())
+    os.link(path, private_folder("backups") / f"secret-key-until-{time.time_ns()}")
+    Path(draft.name).replace(path)
 
 
 def public_url() -> str:

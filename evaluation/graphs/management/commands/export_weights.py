@@ -1,10 +1,10 @@
-import sys
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from evaluation.graphs.exports import export_weights
 from evaluation.inference.command import add_score_arguments
+from webapp.audit.record import describe
 from webapp.datasets.management.shared import find_dataset
 from webapp.management.base import ProductCommand
 
@@ -21,4 +21,5 @@ class Command(ProductCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         asked = {key: options[key] for key in ("format", "split", "kind", "damping", "threshold", "skip_missing")}
-        sys.stdout.buffer.writelines(export_weights(find_dataset(name), **asked))
+        dataset = find_dataset(name)
+        self.export(f"the weights of {describe(dataset)}", export_weights(dataset, **asked))

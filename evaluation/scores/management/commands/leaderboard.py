@@ -9,6 +9,7 @@ from evaluation.scores.documents import describe_leaderboard
 from evaluation.scores.exports import FORMATS, export_table
 from evaluation.scores.jobs import describe_scoring
 from evaluation.scores.layouts import LAYOUTS, arrange
+from webapp.audit.record import describe, record
 from webapp.datasets.management.shared import find_dataset
 from webapp.errors import UserError
 from webapp.jobs.foreground import run_in_foreground
@@ -51,6 +52,7 @@ class Command(ProductCommand):
         ids = {name: str(pk) for name, pk in dataset.systems.values_list("name", "pk")}
         baseline, *systems = (ids.get(name, name) for name in (options["baseline"], *options["system"]))
         leaderboard = queries.rank(dataset, options | {"baseline": baseline, "system": systems})
+        record("exported", f"the leaderboard of {describe(dataset)}")
         if options["format"] == "json":
             self.stdout.write(json.dumps(describe_leaderboard(leaderboard)))
         else:

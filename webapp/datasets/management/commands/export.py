@@ -1,8 +1,8 @@
-import sys
 from typing import Any
 
 from django.core.management.base import CommandParser
 
+from webapp.audit.record import describe
 from webapp.datasets.exports import export_dataset, export_system
 from webapp.datasets.formats.values import some
 from webapp.datasets.management.shared import find_dataset
@@ -21,10 +21,9 @@ class Command(ProductCommand):
     def handle(self, *args: Any, name: str, system: str | None, split: str, **options: Any) -> None:
         dataset = find_dataset(name)
         if system is None:
-            pieces = export_dataset(dataset, split)
+            self.export(describe(dataset), export_dataset(dataset, split))
         elif found := dataset.systems.filter(name=system).first():
-            pieces = export_system(found, split)
+            self.export(describe(found), export_system(found, split))
         else:
             names = some(dataset.systems.values_list("name", flat=True), 20)
             raise UserError(f"{dataset.name} has no system {system!r}. It has: {names or 'none'}.")
-        sys.stdout.buffer.writelines(pieces)

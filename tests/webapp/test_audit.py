@@ -1,0 +1,210 @@
+import re
+from pathlib import Path
+
+import pytest
+from django.apps import apps
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.db import models
+from django.test import Client
+from django.urls import resolve, reverse
+
+from annotation.examples import add_example
+from annotation.models import Study
+from evaluation.scores.models import ImportedMetric
+from tests.annotation.studies import Simulated, make_study
+from tests.factories import make_dataset, make_system
+from tests.webapp.test_access import every_url
+from webapp.accounts.actions import create_token, create_user
+from webapp.accounts.models import User
+from webapp.audit.models import Event
+from webapp.datasets.imports.outputs import save_outputs
+from webapp.features.models import FeatureSet
+from webapp.trained.models import TrainedModel
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def ada(db):
+    return create_user("ada", User.Role.ADMIN)
+
+
+@pytest.fixture
+def admin(ada):
+    client = Client()
+    client.force_login(ada)
+    return client
+
+
+def entries():
+    return list(Event.objects.order_by("pk").values_list("who", "way", "action", "what"))
+
+
+def features():
+    return FeatureSet.objects.create(dataset=make_dataset(), name="it")
+
+
+def run():
+    return (used := features()).runs.create(dataset=used.dataset, name="it", values={}).pk
+
+
+def model():
+    return TrainedModel.objects.create(kind="nli", name="it", files=[]).pk
+
+
+def metric():
+    return ImportedMetric.objects.create(dataset=make_dataset(), name="it").pk
+
+
+def system():
+    return make_system(make_dataset(), "it", str).pk
+
+
+def example(study):
+    return add_example(study, purpose="practice", image="0", texts=["A dog."], accepted=[[1], [1], [1]]).pk
+
+
+# For every address that deletes: its arguments, and the entry that it must leave.
+DELETIONS = {
+    "datasets:delete": (lambda: [make_dataset("it").pk], "the dataset “it”"),
+    "api:dataset-detail": (lambda: [make_dataset("it").pk], "the dataset “it”"),
+    "datasets:delete-system": (lambda: [system()], "the system “it” of “pets”"),
+    "api:system-detail": (lambda: [system()], "the system “it” of “pets”"),
+    "scores:delete-metric": (lambda: [metric()], "the imported metric “it” of “pets”"),
+    "api:importedmetric-detail": (lambda: [metric()], "the imported metric “it” of “pets”"),
+    "runs:delete": (lambda: [run()], "the training run “it” of “pets”"),
+    "api:run-detail": (lambda: [run()], "the training run “it” of “pets”"),
+    "runs:delete-features": (lambda: [features().pk], "the feature set “it” of “pets”"),
+    "api:featureset-detail": (lambda: [features().pk], "the feature set “it” of “pets”"),
+    "runs:delete-model": (lambda: [make_dataset().pk, model()], "the trained model “it”"),
+    "api:trainedmodel-detail": (lambda: [model()], "the trained model “it”"),
+    "studies:delete": (lambda: [make_study().pk], "the study “Pets” of “pets 0”"),
+    "studies:remove-example": (
+        lambda: [(study := make_study()).pk, example(study)],
+        "a practice item of the study “Pets” of “pets 0”",
+    ),
+    "studies:erase": (
+        lambda: [(study := make_study()).pk, Simulated(study, name="Ana").rater.pk],
+        "the personal data of rater-1 in the study “Pets” of “pets 0”",
+    ),
+}
+
+
+def test_every_address_that_deletes_is_tested_here():
+    def deletes(name, url):
+        view = resolve(url).func
+        if actions := getattr(view, "actions", None):
+            return "delete" in actions
+        return re.search("delete|remove|erase|discard", name) or hasattr(getattr(view, "cls", None), "delete")
+
+    assert {name for name, url in every_url() if deletes(name, url)} == set(DELETIONS)
+
+
+@pytest.mark.parametrize("name", DELETIONS)
+def test_a_deletion_is_recorded_once_and_outlives_its_author(admin, ada, run_jobs, name):
+    arguments, what = DELETIONS[name]
+    (admin.delete if name.startswith("api:") else admin.post)(reverse(name, args=arguments()))
+    way = "job" if run_jobs() else "page"
+    ada.delete()
+    assert entries() == [("ada", way, "deleted", what)]
+
+
+def test_downloads_are_recorded_with_who_asked_and_how(api, web):
+    study = make_study()
+    Study.objects.update(name="Köln")
+    assert Client().get(f"/api/studies/{study.pk}/ratings/").status_code == 401
+    api.get(f"/api/studies/{study.pk}/ratings/?format=nonsense")
+    api.get(f"/api/studies/{study.pk}/ratings/?format=csv&all=true")
+    web.get(f"/api/datasets/{study.dataset_id}/export/")
+    web.get(reverse("datasets:picture", args=[study.dataset.images.first().pk]))
+    assert entries() == [
+        ("rita", "api", "exported", "Köln-all-answers.csv"),
+        ("rita", "page", "exported", "pets-0-captions.json"),
+    ]
+    assert Event.objects.last().detail.endswith("/ratings/?format=csv&all=true")
+
+
+def test_no_code_sends_a_file_past_the_record():
+    """The middleware sees every attachment, and `ProductCommand.export` every command's bytes."""
+    found = {
+        str(path.relative_to(ROOT))
+        for package in ("annotation", "captioning", "evaluation", "webapp")
+        for path in (ROOT / package).rglob("*.py")
+        if re.search(r"(FileResponse|StreamingHttpResponse)\(|stdout\.buffer", source := path.read_text())
+        and not re.search(r"as_attachment=True|content_disposition_header\(True", source)
+        and "django" in source
+    }
+    assert found == {"webapp/datasets/storage.py", "webapp/management/base.py"}  # pictures, and `export` itself
+
+
+def test_commands_are_recorded_under_the_computers_account(db, monkeypatch, capsysbinary):
+    monkeypatch.setenv("SUDO_USER", "grace")
+    system = make_system(make_dataset(), "base", str)
+    call_command("export", "pets", system="base")
+    save_outputs(system.dataset, "base", {system.dataset.images.first().pk: "other"}, replace=True)
+    assert entries() == [
+        ("grace", "command", "exported", "the system “base” of “pets”"),
+        ("grace", "command", "deleted", "3 captions of the system “base” of “pets”, to replace them"),
+    ]
+
+
+def test_exclusions_are_recorded_by_pseudonym_and_outlive_the_study(api, web):
+    study = make_study()
+    rater = Simulated(study, name="Ana").finish().rater
+    for _ in range(2):
+        web.post(reverse("studies:exclude", args=[study.pk, rater.pk]), {"excluded": "yes", "reason": "Ana rushed"})
+    wish = {"rater": "rater-1", "excluded": False}
+    api.post(f"/api/studies/{study.pk}/exclusions/", wish, content_type="application/json")
+    web.post(reverse("studies:delete", args=[study.pk]), {"name": "Pets"})
+    named = "the study “Pets” of “pets 0”"
+    assert entries() == [
+        ("rita", "page", "excluded", f"rater-1 in {named}"),
+        ("rita", "api", "included", f"rater-1 in {named}"),
+        ("rita", "page", "deleted", f"6 answers in {named}"),
+        ("rita", "page", "deleted", named),
+    ]
+
+
+def test_the_page_searches_and_keeps_text_as_text(admin, ada):
+    make_dataset("<b>cats</b>").delete()
+    create_token(ada, "script")
+    admin.post(reverse("accounts:revoke-token", args=[ada.tokens.get().pk]))
+    page = admin.get("/record/", {"q": "CATS", "action": "deleted"}).text
+    assert ("&lt;b&gt;cats" in page, "“script”" in page) == (True, False)
+    assert "ada,page,deleted,the api token “script”" in admin.get("/record/?format=csv&q=ada").getvalue().decode()
+
+
+class TestTypedConfirmation:
+    def imported(self, web, run_jobs):
+        file = SimpleUploadedFile("r.csv", b"image,system,rater,fluency\n0,a,x,1\n1,a,x,2\n0,b,x,3\n1,b,x,5\n")
+        web.post("/api/studies/import/", {"dataset": make_dataset().pk, "name": "Pets", "file": file})
+        return Study.objects.get(pk=run_jobs()[0].result["study"])
+
+    def practised(self, web, run_jobs):
+        example(study := make_study())
+        Simulated(study).answer()
+        assert not study.answers.exists()
+        return study
+
+    @pytest.mark.parametrize("make", [imported, practised])
+    def test_ratings_that_are_not_answers_take_it_too(self, web, api, run_jobs, make):
+        study = make(self, web, run_jobs)
+        assert "Type “Pets” to confirm" in web.get(reverse("studies:setup", args=[study.pk])).text
+        url = reverse("studies:delete", args=[study.pk])
+        assert web.post(url).status_code == 400
+        assert api.delete(f"/api/studies/{study.pk}/").status_code == 405
+        assert api.delete(f"/api/datasets/{study.dataset_id}/").status_code == 400
+        assert entries() == []
+        web.post(url, {"name": "Pets"})
+        assert not Study.objects.exists()
+
+    def test_no_cascade_reaches_ratings_from_outside_a_study(self):
+        def owners(model):
+            keys = [field for field in model._meta.fields if field.is_relation]
+            direct = {key.related_model for key in keys if key.remote_field.on_delete is models.CASCADE} - {model}
+            return direct.union(*map(owners, direct))
+
+        holders = ["annotation.Answer", "annotation.Probe", "analysis.ImportedRatings"]
+        found = set().union(*(owners(apps.get_model(label)) for label in holders))
+        assert {owner.__name__ for owner in found} == {"Study", "Item", "Rater"}
