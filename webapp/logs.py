@@ -1,10 +1,12 @@
-"""Marks each log line with the request and the job that it belongs to."""
+"""Marks each log line with the request and the job that it belongs to, and keeps outages short."""
 
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import MappingProxyType
+
+from django.db import OperationalError
 
 _ids: ContextVar[Mapping[str, object]] = ContextVar("ids", default=MappingProxyType({}))
 
@@ -25,4 +27,13 @@ def request_id() -> str:
 
 def add_ids(record: logging.LogRecord) -> bool:
     record.ids = "".join(f" {name}={value}" for name, value in _ids.get().items())
+    return True
+
+
+def shorten_outages(record: logging.LogRecord) -> bool:
+    """While the database is away every rater's page keeps trying, and a traceback for each try would fill the disk."""
+    error = record.exc_info and record.exc_info[1]
+    if isinstance(error, OperationalError):
+        record.msg, record.args = f"{record.getMessage()}: {' '.join(str(error).split())}", None
+        record.exc_info = record.exc_text = None
     return True

@@ -12,7 +12,7 @@ import django_stubs_ext
 from django.conf import global_settings
 
 from webapp.errors import UserError
-from webapp.logs import add_ids
+from webapp.logs import add_ids, shorten_outages
 from webapp.services import home
 from webapp.services.servers import Postgres, Valkey
 
@@ -196,7 +196,9 @@ LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": [add_ids]}},
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": [add_ids, shorten_outages]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # Warnings about refused requests would write the secrets in links to the log.
     "loggers": {"django": {"level": "ERROR"}, "webapp": {"level": _level}},

@@ -18,6 +18,8 @@ from webapp.backups.locks import deleting_files
 from webapp.errors import UserError
 from webapp.services import home
 
+DISK_FULL = "The disk is full. What was saved before is intact: free some space and try again."
+
 
 def new_name(folder: str, suffix: str = "") -> str:
     return f"{folder}/{secrets.token_hex(8)}{suffix}"
@@ -32,7 +34,7 @@ def scratch_folder() -> Iterator[Path]:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        raise UserError("The disk is full. What was saved before is intact: free some space and try again.") from error
+        raise UserError(DISK_FULL) from error
 
 
 @contextmanager

@@ -77,8 +77,10 @@ def describe_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tu
 def run_import(run: Run) -> Message:
     if not (dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first()):
         raise UserError("The dataset has been deleted.")
+    # All in one transaction, with its result, so that a job that runs again after a crash leaves one study.
+    if "result" in run.settings:
+        return run.settings["result"]
     notes = []
-    # All in one transaction, so that a job that runs again after a crash leaves one study.
     with open_uploads(run.settings.get("uploads", [])) as uploads, run.transaction():
         [file] = run.settings.get("paths", uploads)
         study = import_ratings(dataset, run.settings["name"], Path(file), user=run.job.user, **run.settings["options"])
@@ -89,13 +91,15 @@ def run_import(run: Run) -> Message:
             notes.append(str(error))
         run.progress(2, 3, "Statistics")
         renew(study)
-    size = f"{count(study.item_count, 'caption')} of {count(study.image_count, 'image')}"
-    return {
-        "summary": f"Imported the ratings of {size} as study {study.pk}, {study.name}.",
-        "notes": origin_of(study).notes + notes,
-        "url": study.get_absolute_url(),
-        "study": study.pk,
-    }
+        size = f"{count(study.item_count, 'caption')} of {count(study.image_count, 'image')}"
+        result = {
+            "summary": f"Imported the ratings of {size} as study {study.pk}, {study.name}.",
+            "notes": origin_of(study).notes + notes,
+            "url": study.get_absolute_url(),
+            "study": study.pk,
+        }
+        run.job.while_claimed().update(settings=run.settings | {"result": result})
+    return result
 
 
 def _find_study(run: Run) -> Study:

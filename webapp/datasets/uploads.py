@@ -32,11 +32,15 @@ def keep_uploads(files: Sequence[UploadedFile]) -> list[str]:
 
 @contextmanager
 def open_uploads(names: Sequence[str]) -> Iterator[list[Path]]:
-    """Local paths of kept uploads, which are discarded if the block succeeds."""
+    """Local paths of kept uploads."""
     if not all(map(default_storage.exists, names)):
         raise UserError(f"Uploads are kept for {KEEP_DAYS} days, and these are gone. Upload the files again.")
     with TemporaryDirectory(dir=settings.FILE_UPLOAD_TEMP_DIR) as folder:
         yield [_local_path(name, Path(folder)) for name in names]
+
+
+def discard_uploads(names: Sequence[str]) -> None:
+    """Only once their job is on record as done: until then, a crash would have it run again."""
     for upload in {str(PurePosixPath(name).parents[1]) for name in names}:
         with deleting_files():
             _discard(upload)

@@ -1,5 +1,6 @@
 """Kinds of job, and what a running one can do. Each app registers its kinds in its own `jobs.py`."""
 
+import errno
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -7,11 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
+from psycopg.errors import DiskFull
 
 from webapp.audit.record import acting, on_behalf_of
 from webapp.errors import UserError
 from webapp.jobs.models import Job
+from webapp.stored import DISK_FULL
 
 logger = logging.getLogger(__name__)
 Message = dict[str, Any]
@@ -85,4 +88,17 @@ def execute(job: Job, send: Callable[[Message], None]) -> None:
         send({"state": Job.State.FAILED, "error": str(error)})
     except Exception as error:
         logger.exception("Job %s failed", job.pk)
-        send({"state": Job.State.FAILED, "error": f"{type(error).__name__}: {error}"})
+        send({"state": Job.State.FAILED, "error": _explain(error)})
+
+
+def _explain(error: Exception) -> str:
+    """Clearing up after a fault often fails too, so the errors that led to this one are read as well."""
+    link: BaseException | None = error
+    while link:
+        if isinstance(link, DiskFull) or getattr(link, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            return DISK_FULL
+        link = link.__context__
+    if isinstance(error, OperationalError | InterfaceError):
+        reason = str(error).partition("\n")[0]
+        return f"The database did not answer ({reason}). What was saved before is intact: try again."
+    return f"{type(error).__name__}: {error}"

@@ -11,11 +11,13 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import IO
 
 from django.db import DatabaseError, connection
 from django.db.models.functions import Now
 
+from webapp.datasets.uploads import discard_uploads
 from webapp.jobs.actions import pass_on
 from webapp.jobs.kinds import Message
 from webapp.jobs.models import SILENCE, Job
@@ -79,8 +81,12 @@ def apply(job: Job, message: Message) -> None:
 
 def finish(job: Job) -> None:
     ended = None if job.is_active else Now()
-    job.while_claimed().update(**_progress(job), state=job.state, result=job.result, error=job.error, finished_at=ended)
+    outcome = {"state": job.state, "result": job.result, "error": job.error, "finished_at": ended}
+    recorded = job.while_claimed().update(**_progress(job), **outcome)
     pass_on(job)
+    if recorded and job.state == Job.State.DONE:
+        with suppress(OSError):  # old uploads are cleared away in any case
+            discard_uploads(job.settings.get("uploads", []))
 
 
 def _progress(job: Job) -> Message:

@@ -5,13 +5,14 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 from webapp.errors import UserError
 from webapp.services import child, embedded, gpus
 
 # Jobs run in subprocesses, so a thread is all that the worker spends on one.
 JOBS_AT_ONCE = {"cpu": 2, "gpu": 1, "interactive": 1}
-SHORTEST_HEALTHY_LIFE = 10  # seconds; a child that ends sooner of its own accord would only fail again
+SHORTEST_HEALTHY_LIFE = 10  # seconds; a child that ends sooner on its first start would only fail again
 
 
 def web_command(address: str) -> list[str]:
@@ -46,18 +47,22 @@ def worker_commands(queues: Iterable[str]) -> list[list[str]]:
 def supervise(commands: Sequence[list[str]], when_started: Callable[[], None]) -> None:
     """Run the commands until interrupted, starting again any that dies, and the embedded servers too."""
     children = [(child.spawn(*command, stdout=sys.stderr), time.monotonic()) for command in commands]
+    began = time.monotonic()
     try:
         when_started()
         while True:
             time.sleep(1)
-            embedded.revive()
+            try:
+                embedded.revive()
+            except (UserError, OSError) as error:  # such as on a full disk, which somebody will clear
+                _tell(f"{error}\nTrying again.")
             for index, (process, born) in enumerate(children):
                 if (status := process.poll()) is None:
                     continue
                 name = commands[index][0]
-                if status > 0 and time.monotonic() - born < SHORTEST_HEALTHY_LIFE:
+                if status > 0 and born <= began and time.monotonic() - born < SHORTEST_HEALTHY_LIFE:
                     raise UserError(f"{name} stopped as soon as it started; its message is above.")
-                print(f"{name} stopped with status {status}; starting it again.", file=sys.stderr)
+                _tell(f"{name} stopped with status {status}; starting it again.")
                 child.reap(process, patience=0)
                 children[index] = (child.spawn(*commands[index], stdout=sys.stderr), time.monotonic())
     except KeyboardInterrupt:
@@ -67,3 +72,8 @@ def supervise(commands: Sequence[list[str]], when_started: Callable[[], None]) -
             process.terminate()
         for process, _ in children:
             child.reap(process, patience=8)
+
+
+def _tell(news: str) -> None:
+    with suppress(OSError):  # the log may be on the disk that is full
+        print(news, file=sys.stderr)
