@@ -13,7 +13,7 @@ def main(argv: list[str]) -> None:
     given = parser.parse_args(argv)
     rows = list_recipes()
     if given.recipe:
-        values = load_recipe(given.recipe, given.preset).values
+        values = load_recipe(given.recipe, given.preset).used
         rows = {f"{key}={str(value).lower()}": f"{KEYS[key].label}. {KEYS[key].help}" for key, value in values.items()}
     width = max(map(len, rows))
     print("\n".join(f"{name:<{width}}  {about}" for name, about in rows.items()))

@@ -5,13 +5,16 @@ from __future__ import annotations
 import argparse
 import io
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PIL import Image
 
+from captioning.training.data import ArrayFeatures
 from webapp.datasets.formats.files import read_bytes
 from webapp.datasets.formats.pictures import normalise_picture
 from webapp.datasets.formats.values import BadValue
@@ -20,6 +23,9 @@ from webapp.features.readers import ARRAYS, read_features
 
 if TYPE_CHECKING:
     from captioning.decoding.candidates import Candidate
+    from captioning.decoding.introspective import Distractors
+
+logger = logging.getLogger(__name__)
 
 
 def caption_files(
@@ -28,26 +34,43 @@ def caption_files(
     beam: int | None = None,
     rerank: bool | None = None,
     graph_model: str | Path | None = None,
+    distractors: Distractors | None = None,
 ) -> list[list[Candidate]]:
-    """Each file's candidates, with its caption first. A file is a picture, or one image's features."""
+    """Each file's candidates, with its caption first. A file is a picture, or one image's features.
+
+    Without `distractors`, an introspective speaker tells the files from one another.
+    """
     from captioning.decoding.captioner import load
+    from captioning.decoding.introspective import Distractors
+
+    captioner = load(checkpoint)
+    images: Iterable[np.ndarray] = _encode(files, captioner.notes.get("encoder"))
+    if captioner.settings.needs_distractors and not distractors:
+        if len(files) < 2:
+            logger.warning("An introspective speaker needs a second picture. This caption is from a plain search.")
+        else:
+            images = [captioner.check_features(each[None])[0] for each in images]
+            distractors = Distractors([file.name for file in files], ArrayFeatures.pad(images))
+    return [captioner.caption(each[None], None, beam, rerank, graph_model, distractors)[0] for each in images]
+
+
+def _encode(files: Sequence[Path], settings: Mapping[str, Any] | None) -> Iterator[np.ndarray]:
+    """Each file's features, [regions, width]."""
     from captioning.encoder import GridEncoder
 
-    captioner, encoder, beams = load(checkpoint), None, []
+    encoder = None
     for file in files:
         if file.suffix.lower() in ARRAYS:
             [found] = read_features(file)
             if found.regions is None:
                 raise UserError(f"{file.name}: {found.fault}.")
-            features = found.regions[None]
-        elif settings := captioner.notes.get("encoder"):
+            yield found.regions
+        elif settings:
             picture = _open_picture(file)
             encoder = encoder or GridEncoder(**settings)
-            features = encoder.encode([picture])
+            yield encoder.encode([picture])[0]
         else:
             raise UserError("This captioner was trained on imported features. Give it an image's .npy or .npz file.")
-        beams += captioner.caption(features, beam=beam, rerank=rerank, graph_model=graph_model)
-    return beams
 
 
 def _open_picture(file: Path) -> Image.Image:
@@ -59,7 +82,8 @@ def _open_picture(file: Path) -> Image.Image:
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser("captionlab caption", description="Caption pictures with a checkpoint.")
+    about = "Caption pictures with a checkpoint, one a line. A two-stage decoder adds its first caption after a tab."
+    parser = argparse.ArgumentParser("captionlab caption", description=about)
     parser.add_argument("checkpoint", type=Path, help="a .safetensors file from a run's page")
     parser.add_argument("files", type=Path, nargs="+", metavar="PICTURE", help="or an image's features: .npy or .npz")
     parser.add_argument("--beam", type=int, help="default: the checkpoint's")
@@ -71,4 +95,5 @@ def main(argv: list[str]) -> None:
         rows = zip(given.files, beams, strict=True)
         print(json.dumps([{"file": str(file), "candidates": list(map(asdict, found))} for file, found in rows]))
     else:
-        print("\n".join(found[0].text for found in beams))
+        for best, *_ in beams:
+            print(f"{best.text}\t{best.first.text}" if best.first else best.text)

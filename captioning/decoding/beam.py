@@ -10,6 +10,7 @@ import torch
 
 from captioning.networks.base import Rows, Writer
 from captioning.networks.vocabulary import END, UNKNOWN
+from webapp.errors import UserError
 
 _by_score = attrgetter("score")
 
@@ -21,7 +22,7 @@ class Hypothesis(NamedTuple):
     parent: int  # The row of the state that it continues.
 
 
-def beam_search(writer: Writer, beam: int, max_words: int) -> list[list[Hypothesis]]:
+def beam_search(writer: Writer, beam: int, max_words: int, scores_fall: bool = True) -> list[list[Hypothesis]]:
     """Each image's best `beam` captions, best first. None is empty or holds the unknown word."""
     live = [Hypothesis(0.0, (), image, image) for image in range(writer.images)]
     slots = [image * beam for image in range(writer.images)]
@@ -42,12 +43,14 @@ def beam_search(writer: Writer, beam: int, max_words: int) -> list[list[Hypothes
             ended = [each for each in best if each.words[-1] == END or position == max_words - 1]
             finished[image] = pool = nlargest(beam, finished[image] + ended, key=_by_score)
             going = [each for each in best if each not in ended]
-            # Scores only fall, so once a full pool beats every live hypothesis, it is final.
-            if going and (len(pool) < beam or going[0].score > pool[-1].score):
+            # If scores only fall, then once a full pool beats every live hypothesis, it is final.
+            if going and (not scores_fall or len(pool) < beam or going[0].score > pool[-1].score):
                 live += going
                 slots += range(image * beam, image * beam + len(going))
         if not live:
             break
+    if not all(finished):
+        raise UserError("The network's output is not a number. An image's features may hold NaN or infinity.")
     return finished
 
 

@@ -9,9 +9,11 @@ from evaluation.inference.graph import Graph
 @dataclass(frozen=True)
 class Candidate:
     text: str
-    log_probability: float
+    log_probability: float  # With a distractor, the introspective speaker's score.
     reached_limit: bool = False  # It was stopped at `max_words`, rather than ending by itself.
     descriptiveness: float | None = None  # Among the image's candidates, if they were re-ranked.
+    first: "Candidate | None" = None  # The two-stage decoder's first caption, which this one paraphrases.
+    distractor: str | None = None  # The image that the introspective speaker told this one from.
 
 
 def rerank_candidates(candidates: Sequence[Candidate], graph: Graph) -> list[Candidate]:

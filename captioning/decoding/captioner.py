@@ -1,14 +1,17 @@
 """Captions images from their features, with a trained network."""
 
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from captioning.decoding.beam import beam_search
+from captioning.decoding.beam import Hypothesis, beam_search
 from captioning.decoding.candidates import Candidate, rerank_candidates
-from captioning.networks.base import Regions
+from captioning.decoding.introspective import Distractors, Introspective
+from captioning.decoding.stages import reach_last_stage
+from captioning.networks.base import Regions, Writer
 from captioning.networks.checkpoints import Checkpoint, read_checkpoint
 from captioning.networks.hardware import choose_dtype, explain_lack_of_memory
 from captioning.networks.vocabulary import END
@@ -33,6 +36,7 @@ class Captioner:
         beam: int | None = None,
         rerank: bool | None = None,
         graph_model: str | Path | None = None,
+        distractors: Distractors | None = None,  # The search is introspective only with these.
     ) -> list[list[Candidate]]:
         """Each image's candidates, with its caption first."""
         settings = replace(
@@ -40,31 +44,49 @@ class Captioner:
             beam=self.settings.beam if beam is None else beam,
             rerank=(self.settings.rerank and beam != 1) if rerank is None else rerank,
         )
-        if features.ndim != 3 or features.shape[2] != self.feature_width:
-            raise UserError(
-                f"This captioner reads features of shape [images, regions, {self.feature_width}], not "
-                f"{list(features.shape)}. Use the kind that it was trained on."
-            )
+        self.check_features(features)
         counts = np.full(len(features), features.shape[1]) if counts is None else np.asarray(counts)
         size, beams = ROWS_AT_ONCE // settings.beam, []
         with explain_lack_of_memory("Caption on a device that has more of it free."):
             for start in range(0, len(features), size):
-                beams += self._search(features[start : start + size], counts[start : start + size], settings.beam)
+                part = slice(start, start + size)
+                beams += self._search(features[part], counts[part], settings.beam, distractors)
         if not settings.rerank:
             return beams
         graphs = build_graphs([[each.text for each in found] for found in beams], graph_model, settings.graph)
         return [rerank_candidates(found, graph) for found, graph in zip(beams, graphs, strict=True)]
 
+    def check_features(self, features: np.ndarray) -> np.ndarray:
+        if features.ndim != 3 or features.shape[2] != self.feature_width:
+            raise UserError(
+                f"This captioner reads features of shape [images, regions, {self.feature_width}], not "
+                f"{list(features.shape)}. Use the kind that it was trained on."
+            )
+        return features
+
     @torch.inference_mode()
-    def _search(self, features: np.ndarray, counts: np.ndarray, beam: int) -> list[list[Candidate]]:
-        writer = self.network.eval().look(Regions.of(features, counts, self.device, self.dtype))
-        beams = beam_search(writer, beam, self.settings.max_words)
-        if not all(beams):
-            raise UserError("The network's output is not a number. An image's features may hold NaN or infinity.")
+    def _search(
+        self, features: np.ndarray, counts: np.ndarray, beam: int, distractors: Distractors | None
+    ) -> list[list[Candidate]]:
+        writer, firsts = self._look(features, counts, beam)
+        names = []
+        if distractors:
+            nearest = distractors.find_nearest(features, counts)
+            other, _ = self._look(*distractors.features.read(nearest), beam)
+            writer = Introspective(writer, other, self.settings.introspective_lambda)
+            names = [distractors.names[position] for position in nearest]
+        beams = beam_search(writer, beam, self.settings.max_words, scores_fall=not distractors)
         return [
-            [Candidate(self.vocabulary.decode(each.words), each.score, each.words[-1] != END) for each in found]
-            for found in beams
+            [replace(self._spell(each), first=first, distractor=name) for each in found]
+            for found, first, name in zip_longest(beams, map(self._spell, firsts), names)
         ]
+
+    def _look(self, features: np.ndarray, counts: np.ndarray, beam: int) -> tuple[Writer, list[Hypothesis]]:
+        regions = Regions.of(features, counts, self.device, self.dtype)
+        return reach_last_stage(self.network.eval(), regions, beam, self.settings.max_words)
+
+    def _spell(self, found: Hypothesis) -> Candidate:
+        return Candidate(self.vocabulary.decode(found.words), found.score, found.words[-1] != END)
 
 
 def load(path: Path | str, device: torch.device | str | None = None, precision: str = "float32") -> Captioner:

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from captioning.networks.base import Network, Regions, Rows, State, Writer
 from captioning.networks.layers import Reused, drop, linear
+from captioning.networks.lstm import advance_lstm
 from captioning.recipes.settings import Settings
 
 # Shares of the network's dropout. At its published 0.5, these give the published 0.1 and 0.3.
@@ -71,9 +72,7 @@ class AoANetWriter(Writer):
     def step(self, read: Tensor, state: State, rows: Rows) -> tuple[Tensor, State]:
         hidden, cell, context = state
         seen = self._mean.index_select(0, rows.image) + drop(context, self.dropout)
-        enter, forget, candidate, emit = (read + self._recurrent(torch.cat([seen, hidden], dim=1))).chunk(4, dim=1)
-        cell = forget.sigmoid() * cell + enter.sigmoid() * candidate.tanh()
-        hidden = emit.sigmoid() * cell.tanh()
+        hidden, cell = advance_lstm(read + self._recurrent(torch.cat([seen, hidden], dim=1)), cell)
         query = self._query(self._query_norm(hidden.to(self._exact)).to(self.dtype))
         queries = _split_heads(rows.spread(query), self._heads)
         attended = rows.collect(_attend(queries, self._keys, self._values, self._is_real, self.dropout))

@@ -92,6 +92,11 @@ class Writer(ABC):
         self._word_gates = Reused(network.word_gates, self.dtype)
         self._output = Output(network.output, self.dtype)
 
+    @property
+    def heads(self) -> Sequence["Writer"]:
+        """A writer for each output layer that is trained. They take the same steps, and the last writes the caption."""
+        return [self]
+
     def start(self, rows: int) -> State:
         return (self.regions.new_zeros(rows, self.regions.shape[2]),) * self.state_parts
 
@@ -110,3 +115,11 @@ class Writer(ABC):
     def score(self, predictions: Sequence[Prediction], words: Tensor, smoothing: float = 0) -> Tensor:
         """The log-probability of one word for each row of the predictions, end to end, perhaps with label smoothing."""
         return self._output.score(predictions, words, smoothing)
+
+
+class Derived(Writer):
+    """A writer that shares another's encoded images and layers, except for those that it replaces."""
+
+    def __init__(self, base: Writer) -> None:
+        vars(self).update(vars(base))
+        self.base, self.state_parts = base, base.state_parts

@@ -15,11 +15,13 @@ from torch import Tensor
 from captioning.networks.aoanet import AoANet
 from captioning.networks.att2in2 import Att2in2
 from captioning.networks.base import Network
+from captioning.networks.stack_cap import StackCap
+from captioning.networks.two_stage import TwoStage
 from captioning.networks.vocabulary import Vocabulary
 from captioning.recipes.settings import Settings
 from webapp.errors import UserError
 
-NETWORKS = {"att2in2": Att2in2, "aoanet": AoANet}
+NETWORKS = {"att2in2": Att2in2, "aoanet": AoANet, "two-stage": TwoStage, "stack-cap": StackCap}
 FORMAT = "captionlab.captioner.1"
 
 
@@ -31,6 +33,7 @@ class Checkpoint:
     notes: Mapping[str, Any] = field(default_factory=dict)  # The caller's, such as where the features came from.
     progress: Mapping[str, Any] = field(default_factory=dict)
     optimizer: Mapping[str, Tensor] = field(default_factory=dict)
+    objective: Mapping[str, Tensor] = field(default_factory=dict)  # What a method learns besides, to resume with.
 
     @property
     def feature_width(self) -> int:
@@ -45,6 +48,7 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     """Whatever happens, `path` holds either the old checkpoint or the new one."""
     tensors = {f"network.{name}": value for name, value in checkpoint.network.state_dict().items()}
     tensors |= {f"optimizer.{name}": value for name, value in checkpoint.optimizer.items()}
+    tensors |= {f"objective.{name}": value for name, value in checkpoint.objective.items()}
     about = {
         "settings": asdict(checkpoint.settings),
         "words": checkpoint.vocabulary.words,
@@ -75,7 +79,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safetensors.safe_open(path, "pt") as file:
             about = json.loads((file.metadata() or {})[FORMAT])
-            parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}}
+            parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}, "objective": {}}
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, _, name = key.partition(".")
                 parts[part][name] = file.get_tensor(key).clone()  # Lets go of the file, which training replaces.
@@ -91,4 +95,4 @@ def read_checkpoint(path: Path) -> Checkpoint:
         network.load_state_dict(parts["network"], assign=True)
     except RuntimeError as error:
         raise UserError(f"The weights in {path} do not fit its settings and vocabulary.") from error
-    return Checkpoint(settings, vocabulary, network, notes, progress, parts["optimizer"])
+    return Checkpoint(settings, vocabulary, network, notes, progress, parts["optimizer"], parts["objective"])

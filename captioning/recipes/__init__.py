@@ -12,11 +12,13 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from captioning.recipes.settings import FROM_SCRATCH, KEYS, PHASES, SETTINGS, THRESHOLDS, Settings, Value
+from captioning.pairs.selectors import SELECTORS
+from captioning.recipes.settings import FROM_SCRATCH, KEYS, PHASES, SETTINGS, Settings, Value
 from webapp.errors import UserError
 
 RECIPES = Path(__file__).parent
 PRESETS = RECIPES / "presets"
+METHODS = ("mle.rs", "paraphrase.pairs", "paraphrase.pair_threshold", "rl.wr", "rl.disc")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,10 @@ class Recipe:
     description: str
     values: dict[str, Value]  # One for each of KEYS.
     phases: dict[str, Settings]  # In the order in which they run.
+
+    @property
+    def first_phase(self) -> Settings:
+        return next(iter(self.phases.values()))
 
     @property
     def used(self) -> dict[str, Value]:
@@ -57,6 +63,15 @@ def load_recipe(name: str, preset: str | None = None, changes: Mapping[str, Valu
     return Recipe(name, list_recipes()[name], values, phases)
 
 
+def refuse_idle_methods(recipe: Recipe) -> None:
+    """A method that was asked for in a phase that is left out would be lost in silence, and cost a run."""
+    usual = load_recipe(recipe.name).values
+    for key in METHODS:
+        if key not in recipe.used and recipe.values[key] not in (usual[key], False):
+            phase, _, name = key.partition(".")
+            raise UserError(f"{name} would do nothing, since the {phase} phase is left out. Set {phase}.epochs too.")
+
+
 def parse_changes(assignments: Iterable[str]) -> dict[str, Value]:
     """Read the arguments of `--set`, such as "epochs=3" and "rl.wr=off"."""
     changes: dict[str, Value] = {}
@@ -84,8 +99,8 @@ def _expand(changes: Mapping[str, Value]) -> dict[str, Value]:
             hint = "".join(f" Did you mean {near}?" for near in get_close_matches(given, [*SETTINGS, *KEYS], 1))
             raise UserError(f"There is no setting named “{given}”.{hint}")
         values |= {key: KEYS[key].parse(changes[given]) for key in keys}
-    if selector := values.get("paraphrase.pairs"):
-        values.setdefault("paraphrase.pair_threshold", THRESHOLDS[str(selector)])  # Each has a scale of its own.
+    if selector := values.get("paraphrase.pairs"):  # Each has a scale of its own.
+        values.setdefault("paraphrase.pair_threshold", SELECTORS[str(selector)].default_threshold)
     return values
 
 

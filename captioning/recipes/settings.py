@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+from captioning.pairs.selectors import SELECTORS
 from evaluation.inference.graph import KINDS
 from evaluation.inference.ranking import DAMPING
 from webapp.errors import UserError
@@ -22,7 +23,6 @@ MLE, PARAPHRASE, CL, GAN, RL = ((phase,) for phase in PHASES)
 EACH = tuple(PHASES)
 FROM_SCRATCH = MLE + PARAPHRASE  # The others need a captioner that can already write.
 DECODING = ("beam", "rerank", "introspective_lambda", "distractors")  # These never change a weight.
-THRESHOLDS = {"length": 0.0, "yngve": 0.0, "tdiv": 0.1, "ir": 2.0, "nli": 0.5}
 SWITCH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 
 
@@ -111,7 +111,7 @@ class Settings:
         30, "Epochs", "Passes over the training images. 0 leaves the phase out.", 0, 1000, phases=EACH)
     batch: int = _setting(10, "Images in a batch", "Lower it if memory runs out.", 1, 4096, phases=EACH)
     captions: int = _setting(
-        5, "Captions for each image", "References, pairs or samples taken at each visit to an image.", 1, 100, phases=EACH)
+        5, "Captions for each image", "References, pairs or samples at each visit to an image.", 1, 100, phases=EACH)
     learning_rate: float = _setting(5e-4, "Learning rate", "Adam's, at the start.", 1e-8, 1, phases=EACH)
     decay: float = _setting(0.8, "Decay", "Multiplies the learning rate. 1 keeps it constant.", 0.01, 1, phases=EACH)
     decay_every: int = _setting(3, "Decay every", "Epochs between decays.", 1, 1000, phases=EACH)
@@ -139,9 +139,9 @@ class Settings:
 
     pairs: str = _setting(
         "tdiv", "Pairs", "What makes the second reference of a pair richer than the first.", phases=PARAPHRASE,
-        choices={name: name for name in THRESHOLDS})
+        choices={name: selector.label for name, selector in SELECTORS.items()})
     pair_threshold: float = _setting(
-        THRESHOLDS["tdiv"], "Pair threshold",
+        SELECTORS["tdiv"].default_threshold, "Pair threshold",
         "A pair's score must exceed this. If only the pairs are changed, it becomes their usual one.", 0, 1_000_000,
         phases=PARAPHRASE)
 
@@ -174,6 +174,8 @@ class Settings:
             raise UserError(f"AoANet's {self.heads} heads must divide its width, which is {self.width}.")
         if self.phase in CL + GAN and self.network in ("two-stage", "stack-cap"):
             raise UserError(f"The {self.phase} phase needs a network with one stage, not {self.network}.")
+        if self.needs_pairs:
+            SELECTORS[self.pairs].check(self.pair_threshold)
         if self.rerank and self.beam < 2:
             raise UserError("Re-ranking needs a beam of at least 2.")
         if self.exact_rs and not self.rs:
@@ -193,8 +195,17 @@ class Settings:
         return self.phase == "paraphrase"
 
     @property
+    def needs_graphs(self) -> bool:
+        """Whether its weights or its pairs come from the dataset's inference graphs."""
+        return (self.needs_weights and self.graph == "entailment") or (self.needs_pairs and self.pairs == "nli")
+
+    @property
     def needs_retriever(self) -> bool:
         return self.phase == "rl" and self.disc > 0
+
+    @property
+    def needs_distractors(self) -> bool:
+        return self.introspective_lambda < 1
 
     @property
     def decisive(self) -> dict[str, Value]:

@@ -5,10 +5,11 @@ from typing import Any
 
 from django.db import transaction
 
-from captioning.recipes import Recipe, load_recipe
+from captioning.pairs.actions import plan_pairs
+from captioning.recipes import Recipe, load_recipe, refuse_idle_methods
 from captioning.recipes.settings import PHASES, Value
 from captioning.runs import kinds
-from captioning.runs.models import TrainingRun
+from captioning.runs.models import FIRST, TrainingRun
 from captioning.runs.retrievers import plan_retriever, size_retriever
 from captioning.runs.splits import Splits, find_splits
 from evaluation.graphs import lookup
@@ -26,7 +27,7 @@ from webapp.trained.models import TrainedModel
 
 DEFAULT_ENCODER, DEFAULT_GRID = "google/siglip-base-patch16-224", 6
 DEFAULT_FEATURES = "siglip-base-patch16-224-6x6"
-LONGEST_NAME = 96
+LONGEST_NAME, LONGEST_SYSTEM_NAME = 96, 100
 
 
 def find_encoded(dataset: Dataset, model: str, grid: int, side: int | None = None, name: str = "") -> FeatureSet:
@@ -74,8 +75,10 @@ def plan_run(
 ) -> TrainingRun:
     """A run with its steps, which no worker has been told about."""
     loaded = load_recipe(recipe, preset, changes)
+    refuse_idle_methods(loaded)
+    endings = [*loaded.phases, *[FIRST] * (loaded.values["network"] == "two-stage")]
     Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)  # Two requests for one name take turns.
-    name, splits = check_free_name(dataset, name, [f":{phase}" for phase in PHASES]), find_splits(dataset)
+    name, splits = check_free_name(dataset, name, [f":{each}" for each in endings]), find_splits(dataset)
     feature_set = choose_features(dataset, features)
     run = TrainingRun.objects.create(
         dataset=dataset,
@@ -88,13 +91,14 @@ def plan_run(
     )
     extraction = plan_extraction(feature_set, splits, user)
     steps = [*extraction, *_plan_graphs(run, loaded, splits), *_plan_retriever(run, loaded, extraction)]
-    for phase_name, label in PHASES.items():
-        if phase_name in loaded.phases:
-            settings = {"dataset": dataset.pk, "phase": run.phases.create(name=phase_name).pk}
-            # One chain, so that a run fails, and resumes, as a whole.
-            steps.append(jobs.create_job(kinds.TRAIN, f"Train {name}: {label.lower()}", settings, user, steps))
-            title = f"Caption the test split as {name}:{phase_name}"
-            steps.append(jobs.create_job(kinds.CAPTION_TEST, title, settings, user, steps[-1:]))
+    if paraphrase := loaded.phases.get("paraphrase"):
+        steps += plan_pairs(dataset, feature_set, paraphrase.pairs, user, steps, loaded.first_phase)
+    for phase in loaded.phases:
+        settings = {"dataset": dataset.pk, "phase": run.phases.create(name=phase).pk}
+        # One chain, so that a run fails, and resumes, as a whole.
+        steps.append(jobs.create_job(kinds.TRAIN, f"Train {name}: {PHASES[phase].lower()}", settings, user, steps))
+        title = f"Caption the test split as {name}:{phase}"
+        steps.append(jobs.create_job(kinds.CAPTION_TEST, title, settings, user, steps[-1:]))
     run.steps.set(steps)
     return run
 
@@ -110,11 +114,12 @@ def start_run(*arguments: Any, **options: Any) -> TrainingRun:
 def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
     """So that hours of work do not end in a clash with another system's captions."""
     name = check_name(name, "system")
-    if len(name) > LONGEST_NAME:
-        raise UserError(f"The name may have at most {LONGEST_NAME} characters.")
+    longest = min(LONGEST_NAME, LONGEST_SYSTEM_NAME - max(map(len, endings), default=0))
+    if len(name) > longest:
+        raise UserError(f"The name may have at most {longest} characters.")
     taken = set(dataset.systems.values_list("name", flat=True))
     for run in dataset.runs.values_list("name", flat=True):
-        taken |= {run, *(f"{run}:{phase}" for phase in PHASES)}
+        taken |= {run, *(f"{run}:{each}" for each in [*PHASES, FIRST])}
     generating = Job.objects.filter(kind=kinds.GENERATE, state__in=[Job.State.QUEUED, Job.State.RUNNING])
     taken |= set(generating.filter(settings__dataset=dataset.pk).values_list("settings__name", flat=True))
     if clash := sorted(taken.intersection(name + ending for ending in ["", *endings])):
@@ -123,7 +128,7 @@ def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
 
 
 def _plan_graphs(run: TrainingRun, recipe: Recipe, splits: Splits) -> list[Job]:
-    if not any(settings.needs_weights and settings.graph == "entailment" for settings in recipe.phases.values()):
+    if not any(settings.needs_graphs for settings in recipe.phases.values()):
         return []
     lacking = lookup.without_graph(splits.training, lookup.current_set(run.dataset))
     names = sorted(lacking.order_by().values_list("split", flat=True).distinct())
@@ -133,7 +138,7 @@ def _plan_graphs(run: TrainingRun, recipe: Recipe, splits: Splits) -> list[Job]:
 def _plan_retriever(run: TrainingRun, recipe: Recipe, extraction: list[Job]) -> list[Job]:
     if "rl" not in recipe.phases or not recipe.phases["rl"].needs_retriever:
         return []
-    options = size_retriever(recipe.phases["mle"])
+    options = size_retriever(recipe.first_phase)
     run.retriever, steps = plan_retriever(run.feature_set, options, f"disc-{run.pk}", run.user, extraction)
     run.save()
     return steps

@@ -21,6 +21,7 @@ from webapp.accounts.access import current_user
 from webapp.accounts.models import User
 from webapp.api.access import IsResearcher
 from webapp.api.downloads import AnyAccept
+from webapp.api.validation import validated
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.features.actions import delete_features
@@ -28,7 +29,7 @@ from webapp.features.models import FeatureSet
 from webapp.jobs.api import JobSerializer
 from webapp.trained.models import TrainedModel
 
-PHASE = OpenApiParameter("phase", str, description="mle or rl; by default the last.")
+PHASE = OpenApiParameter("phase", str, description="Such as mle or rl; by default the last.")
 in_training = extend_schema(tags=["training"])
 
 
@@ -76,7 +77,7 @@ class RunViewSet(AdminsDelete):
     @extend_schema(parameters=[PHASE], responses=serializers.BeamSerializer(many=True))
     @action(detail=True, filterset_fields=[])
     def beams(self, request: Request, pk: str) -> Response:
-        """Each test image's candidates, with its caption first."""
+        """Each test image's candidates, with its caption first. A two-stage decoder's have their `first` caption."""
         phase = trials.find_checkpoint(self.get_object(), request.query_params.get("phase", ""))
         page = self.paginate_queryset(phase.beams.select_related("image").order_by("image_id"))
         return self.get_paginated_response(serializers.BeamSerializer(page, many=True).data)
@@ -92,10 +93,9 @@ class RunViewSet(AdminsDelete):
     @action(detail=True, methods=["post"], parser_classes=[parsers.MultiPartParser])
     def caption(self, request: Request, pk: str) -> Response:
         """Start a job that captions a picture. Its result holds the `candidates`."""
-        run, asked = self.get_object(), serializers.TrialRequest(data=request.data)
-        asked.is_valid(raise_exception=True)
-        phase = trials.find_checkpoint(run, asked.validated_data["phase"])
-        job = trials.start_trial(phase, asked.validated_data["picture"], current_user(request))
+        run, asked = self.get_object(), validated(serializers.TrialRequest(data=request.data))
+        phase = trials.find_checkpoint(run, asked["phase"])
+        job = trials.start_trial(phase, asked["picture"], current_user(request))
         return Response(JobSerializer(job).data, status=202)
 
 
@@ -134,9 +134,9 @@ class Train(APIView):
     @extend_schema(request=serializers.RunRequest, responses={202: serializers.RunSerializer})
     def post(self, request: Request, dataset_id: int) -> Response:
         """Start a run, with whatever it needs first."""
-        dataset, asked = get_object_or_404(Dataset, pk=dataset_id), serializers.RunRequest(data=request.data)
-        asked.is_valid(raise_exception=True)
-        run = actions.start_run(dataset, user=current_user(request), **asked.validated_data)
+        dataset = get_object_or_404(Dataset, pk=dataset_id)
+        asked = validated(serializers.RunRequest(data=request.data))
+        run = actions.start_run(dataset, user=current_user(request), **asked)
         return Response(serializers.RunSerializer(run).data, status=202)
 
 

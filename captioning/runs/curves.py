@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
 
+from captioning.recipes.settings import PHASES
 from captioning.runs.models import Reading, TrainingRun, Validation
 
 # Each stands out against both themes' backgrounds, and has its own dashes for print.
@@ -26,9 +28,11 @@ class Chart:
 
 
 CHARTS = {
-    "loss": Chart("Maximum-likelihood loss", Reading, "loss", ("mle",)),
+    "loss": Chart("Maximum-likelihood loss", Reading, "loss", ("mle", "paraphrase")),
+    "contrast": Chart("Contrastive loss", Reading, "loss", ("cl",)),
+    "belief": Chart("Discriminator's belief in the samples", Reading, "reward", ("gan",)),
     "reward": Chart("Self-critical reward", Reading, "reward", ("rl",)),
-    "cider": Chart("Validation CIDEr", Validation, "cider", ("mle", "rl"), scale=100),
+    "cider": Chart("Validation CIDEr", Validation, "cider", tuple(PHASES), scale=100),
 }
 
 
@@ -55,14 +59,16 @@ def draw_chart(chart: Chart, runs: Sequence[TrainingRun], for_paper: bool = Fals
         }
         for n, (run, (colour, dashes), points) in enumerate(series)
     ]
-    has_both = len(chart.phases) > 1 and "rl" in runs[0].settings
+    lengths = {name: settings.epochs for name, settings in runs[0].settings.items() if name in chart.phases}
+    ends = [place(epoch, 0)[0] for epoch in accumulate(lengths.values())]
     legend = len(runs) > 1 or for_paper
     context = {
         "chart": chart,
         "lines": lines,
         "x_ticks": [(place(tick, 0)[0], f"{tick:g}") for tick in x_ticks],
         "y_ticks": [(place(0, tick)[1], f"{tick:g}") for tick in y_ticks],
-        "switch": place(runs[0].settings["mle"].epochs, 0)[0] if has_both else None,
+        "first_phase": next(iter(lengths), ""),
+        "switches": list(zip(ends, list(lengths)[1:], strict=False)),
         "latest": f"{series[0][2][-1, 1]:.3g}",
         "legend": legend,
         "for_paper": for_paper,
@@ -96,4 +102,4 @@ def _load_points(chart: Chart, run: TrainingRun) -> np.ndarray:
 
 
 def _count_epochs(run: TrainingRun, phases: Sequence[str]) -> int:
-    return sum(run.values[f"{name}.epochs"] for name in phases)
+    return sum(run.loaded.values[f"{name}.epochs"] for name in phases)

@@ -15,7 +15,7 @@ FIRST_RECIPE = "attn+rswr"
 
 class RunForm(forms.Form):
     name = forms.CharField(
-        max_length=LONGEST_NAME, help_text="The systems will be NAME:mle, NAME:rl and NAME, the last."
+        max_length=LONGEST_NAME, help_text="The systems will be NAME:PHASE for each phase, and NAME for the last."
     )
     recipe = forms.ChoiceField(choices=lambda: {name: name for name in list_recipes()})
     preset = forms.ChoiceField(
@@ -40,14 +40,13 @@ class RunForm(forms.Form):
             key: self.cleaned_data[key] for key, value in self.shown.values.items() if self.cleaned_data[key] != value
         }
 
-    def list_sections(self) -> list[tuple[str, list[forms.BoundField], bool]]:
-        """Each with its title, its fields, and whether to show it open."""
+    def list_sections(self) -> list[tuple[str, list[forms.BoundField], bool, bool]]:
+        """Each with its title, its fields, whether to show it open, and whether it is a phase that is left out."""
         sections = []
         for phase, title in ({"": "Network, vocabulary and decoding"} | PHASES).items():
             fields = [self[key] for key in KEYS if key.rpartition(".")[0] == phase]
-            sections.append(
-                (title, fields, self.is_bound and any(f.errors or f.name in self.changed_data for f in fields))
-            )
+            is_open = self.is_bound and any(f.errors or f.name in self.changed_data for f in fields)
+            sections.append((title, fields, is_open, bool(phase) and str(self[f"{phase}.epochs"].value()) == "0"))
         return sections
 
 

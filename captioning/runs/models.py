@@ -7,7 +7,7 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.urls import reverse
 
-from captioning.recipes import load_recipe
+from captioning.recipes import Recipe, load_recipe
 from captioning.recipes.settings import PHASES, Settings
 from evaluation.graphs.models import GraphSet
 from webapp.datasets.models import Dataset, Image, System
@@ -15,10 +15,14 @@ from webapp.features.models import FeatureSet
 from webapp.jobs.models import Job
 from webapp.stored import discard_on_commit
 
+FIRST = "first"  # NAME:first is the system of a two-stage run's first captions.
+
 
 class TrainingRun(models.Model):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="runs", db_index=False)
-    name = models.CharField(max_length=96, help_text="Its systems are NAME:mle, NAME:rl and NAME, which is the last.")
+    name = models.CharField(
+        max_length=96, help_text="Its systems are NAME:PHASE for each phase, and NAME for the last."
+    )
     recipe = models.CharField(max_length=50)
     preset = models.CharField(max_length=50, blank=True)
     values = models.JSONField(help_text="Every setting.")
@@ -40,9 +44,14 @@ class TrainingRun(models.Model):
         return reverse("runs:run", args=[self.pk])
 
     @cached_property
+    def loaded(self) -> Recipe:
+        """With the recipe's own value for any setting that is newer than the run."""
+        return load_recipe(self.recipe, changes=self.values)
+
+    @property
     def settings(self) -> dict[str, Settings]:
         """By phase."""
-        return load_recipe(self.recipe, changes=self.values).phases
+        return self.loaded.phases
 
     @property
     def ordered_steps(self) -> list[Job]:
@@ -63,7 +72,7 @@ class TrainingRun(models.Model):
 class Phase(models.Model):
     run = models.ForeignKey(TrainingRun, models.CASCADE, related_name="phases", db_index=False)
     name = models.CharField(max_length=10, choices=PHASES)
-    inputs = models.CharField(max_length=64, blank=True, help_text="A digest of its settings and data.")
+    inputs = models.CharField(max_length=64, blank=True, help_text="A digest of all that decides its weights.")
     facts = models.JSONField(default=dict, help_text="Its number of steps and parameters, its device and so on.")
     best = models.TextField(blank=True, help_text="Storage name of the checkpoint with the highest validation CIDEr.")
     last = models.TextField(blank=True, help_text="Storage name of the checkpoint to resume from.")
@@ -88,6 +97,11 @@ class Phase(models.Model):
     @property
     def settings(self) -> Settings:
         return self.run.settings[self.name]
+
+    @property
+    def previous(self) -> "Phase | None":
+        """The phase whose best checkpoint this one starts from."""
+        return self.run.phases.filter(pk__lt=self.pk).last()
 
 
 class Reading(models.Model):

@@ -32,7 +32,7 @@ class RunRequest(serializers.Serializer[Any]):
 
 class TrialRequest(serializers.Serializer[Any]):
     picture = serializers.FileField()
-    phase = serializers.CharField(default="", help_text="mle or rl; by default the last.")
+    phase = serializers.CharField(default="", help_text="Such as mle or rl; by default the last.")
 
 
 class PhaseSerializer(serializers.ModelSerializer[Phase]):

@@ -4,7 +4,6 @@ from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
-from math import ceil
 
 import numpy as np
 import torch
@@ -21,19 +20,16 @@ class Batches:
     objective: Objective
     dtype: torch.dtype
 
-    @property
-    def per_epoch(self) -> int:
-        return ceil(len(self.split.ids) / self.objective.settings.batch)
-
     def make(self, step: int) -> Batch:
         settings = self.objective.settings
-        epoch, place = divmod(step, self.per_epoch)
-        order = _shuffle(len(self.split.ids), derive_seed(settings, "order", epoch))
-        images = np.sort(order[place * settings.batch : (place + 1) * settings.batch])  # Sorted, for the disk's sake.
+        epoch, place = divmod(step, self.objective.per_epoch)
+        order = _shuffle(len(self.objective.images), derive_seed(settings, "order", epoch))
+        chosen = order[place * settings.batch : (place + 1) * settings.batch]
+        images = np.sort(self.objective.images[chosen])  # Sorted, for the disk's sake.
         features, counts = self.split.features.read(images)
         regions = Regions.of(features, counts, self.objective.device, self.dtype)
         random = np.random.default_rng(derive_seed(settings, "batch", step))
-        return Batch(images, features, counts, regions, self.objective.prepare(images, epoch, random))
+        return Batch(images, features, counts, regions, self.objective.prepare(images, epoch, random), step)
 
     def prefetch(self, steps: range) -> Generator[Batch, None, None]:
         """Make each batch while the one before it is in use."""

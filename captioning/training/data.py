@@ -35,6 +35,11 @@ class ArrayFeatures:
     array: np.ndarray
     counts: np.ndarray | None = None
 
+    @classmethod
+    def pad(cls, images: Sequence[np.ndarray]) -> "ArrayFeatures":
+        counts = np.array([len(regions) for regions in images])
+        return cls(np.stack([np.pad(each, [(0, counts.max() - len(each)), (0, 0)]) for each in images]), counts)
+
     def read(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts = np.full(len(indices), self.array.shape[1]) if self.counts is None else self.counts[indices]
         return self.array[indices, : counts.max()], counts
@@ -46,6 +51,7 @@ class Split:
     references: Sequence[Sequence[str]]  # [image][reference], as people wrote them
     features: Features
     weights: Sequence[Sequence[float]] | None = None  # [image][reference], for this phase
+    pairs: Sequence[Sequence[tuple[int, int]]] | None = None  # [image][pair]: the simpler reference and the richer
 
     def __post_init__(self) -> None:
         if len(self.ids) < 2:

@@ -20,6 +20,8 @@ class Started:
     device: str
     precision: str
     cut_references: int  # How many are longer than `training_words`.
+    images: int  # In an epoch. The paraphrase phase leaves out those without a pair.
+    pairs: int
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Progressed:
     steps: int
     epoch: float
     loss: float
-    reward: float | None  # The samples' mean, in self-critical training.
+    reward: float | None  # The samples' mean, in self-critical and adversarial training.
     learning_rate: float
     images_per_second: float
     seconds_left: float  # In this phase.

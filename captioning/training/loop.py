@@ -14,17 +14,20 @@ import torch
 from torch import Tensor
 
 from captioning.decoding.captioner import Captioner
-from captioning.networks.checkpoints import Checkpoint, write_checkpoint
+from captioning.networks.checkpoints import Checkpoint, read_checkpoint, write_checkpoint
 from captioning.networks.hardware import choose_dtype, explain_lack_of_memory, keep_freed_memory
 from captioning.recipes.settings import Settings
 from captioning.training import origin
+from captioning.training.adversarial import Adversarial
 from captioning.training.batches import Batches, derive_seed
+from captioning.training.contrastive import Contrastive
 from captioning.training.data import Retriever, Split
 from captioning.training.events import BEST, LAST, Event, Saved, Started, Validated
 from captioning.training.likelihood import Likelihood
 from captioning.training.meter import Meter
 from captioning.training.objective import Batch, Objective
 from captioning.training.optimizer import Optimizer, Progress
+from captioning.training.paraphrase import Paraphrase
 from captioning.training.self_critical import SelfCritical
 from captioning.training.validation import Validation
 from evaluation.devices import best_device
@@ -63,13 +66,27 @@ def train(
             raise UserError(f"The checkpoint reads features of width {checkpoint.feature_width}, not {width}.")
         checkpoint.notes, checkpoint.progress = notes or {}, checkpoint.progress or asdict(Progress(data))
 
-        objective: Objective
-        if settings.phase == "mle":
-            objective = Likelihood(settings, checkpoint.vocabulary, training, device)
-        else:
-            objective = SelfCritical(settings, checkpoint.vocabulary, training, device, retriever)
+        objective = _choose_objective(checkpoint, training, device, start, retriever)
         Trainer(checkpoint, objective, training).run(Validation(validation, settings.validation_images), folder, report)
     return folder / BEST
+
+
+def _choose_objective(
+    checkpoint: Checkpoint, training: Split, device: torch.device, start: Path | None, retriever: Retriever | None
+) -> Objective:
+    given = (checkpoint.settings, checkpoint.vocabulary, training, device)
+    match checkpoint.settings.phase:
+        case "mle":
+            return Likelihood(*given)
+        case "paraphrase":
+            return Paraphrase(*given)
+        case "cl":
+            if start is None:
+                raise ValueError("Contrastive learning needs the checkpoint that it started from, also to resume.")
+            return Contrastive(*given, read_checkpoint(start).network)
+        case "gan":
+            return Adversarial(*given, checkpoint.feature_width)
+    return SelfCritical(*given, retriever)
 
 
 class Trainer:
@@ -77,22 +94,25 @@ class Trainer:
         self.settings, self.objective, self.device = checkpoint.settings, objective, objective.device
         self.dtype = choose_dtype(self.settings.precision, self.device)
         self.network = checkpoint.network.to(self.device)
-        self.optimizer = Optimizer(self.network, self.settings.clip)
+        self.optimizer = Optimizer(self.network, self.settings.clip, objective.parameters)
         self.optimizer.restore(checkpoint.optimizer)
-        self.checkpoint = replace(checkpoint, optimizer={})
+        if checkpoint.objective:
+            objective.restore(checkpoint.objective)
+        self.checkpoint = replace(checkpoint, optimizer={}, objective={})
         self.progress = Progress(**checkpoint.progress)
         self.batches = Batches(training, objective, self.dtype)
-        self.steps = self.settings.epochs * self.batches.per_epoch
+        self.steps = self.settings.epochs * objective.per_epoch
 
     def step(self, batch: Batch) -> tuple[Tensor, float | None]:
         torch.manual_seed(derive_seed(self.settings, "step", self.progress.step))
         loss, reward = self.objective.loss(self.network.train(), batch)
-        self.optimizer.descend(loss, self.progress.learning_rate(self.settings))
+        if self.progress.step >= self.objective.idle_steps:
+            self.optimizer.descend(loss, self.progress.learning_rate(self.settings))
         self.progress.step += 1
         return loss.detach(), reward
 
     def run(self, validation: Validation, folder: Path, report: Callable[[Event], object]) -> None:
-        progress, per_epoch = self.progress, self.batches.per_epoch
+        progress, per_epoch = self.progress, self.objective.per_epoch
         report(self._describe())
         meter, saved_at = Meter(progress.step, self.steps, per_epoch), monotonic()
         with closing(self.batches.prefetch(range(progress.step, self.steps))) as batches:
@@ -106,20 +126,24 @@ class Trainer:
                 self._check_numbers(reading.loss, weights_too=saves)
                 report(reading)
                 if ends_epoch and self._validate(validation, report):
-                    report(self._save(folder / BEST, {}))
+                    report(self._save(folder / BEST))
                 if saves:
-                    report(self._save(folder / LAST, self.optimizer.export()))
+                    report(
+                        self._save(folder / LAST, optimizer=self.optimizer.export(), objective=self.objective.export())
+                    )
                     saved_at = monotonic()
                 meter.restart()
 
     def _validate(self, validation: Validation, report: Callable[[Event], object]) -> bool:
         cider, samples = validation.run(Captioner(self.checkpoint, self.device, self.dtype))
-        is_best = self.progress.end_epoch(cider, self.settings.patience)
+        # Untouched weights must not win, or the phase would pass off its start as its result.
+        counts = self.progress.step > self.objective.idle_steps
+        is_best = self.progress.end_epoch(cider, self.settings.patience, counts)
         report(Validated(self.progress.step, self.progress.epoch, cider, is_best, samples))
         return is_best
 
-    def _save(self, path: Path, optimizer: Mapping[str, Tensor]) -> Saved:
-        write_checkpoint(replace(self.checkpoint, progress=asdict(self.progress), optimizer=optimizer), path)
+    def _save(self, path: Path, **state: Mapping[str, Tensor]) -> Saved:
+        write_checkpoint(replace(self.checkpoint, progress=asdict(self.progress), **state), path)
         return Saved(self.progress.step, path)
 
     def _check_numbers(self, loss: float, weights_too: bool) -> None:
@@ -140,4 +164,6 @@ class Trainer:
             device=str(self.device),
             precision=str(self.dtype).removeprefix("torch."),
             cut_references=sum(len(words) > self.settings.training_words for words in references),
+            images=len(self.objective.images),
+            pairs=sum(map(len, self.batches.split.pairs or ())),
         )

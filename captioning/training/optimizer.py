@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from captioning.networks.base import Network
 from captioning.recipes.settings import Settings
 
 
@@ -22,10 +21,10 @@ class Progress:
     stale: int = 0  # Validations since the last best or halving.
     halvings: int = 0
 
-    def end_epoch(self, cider: float, patience: int) -> bool:
-        """Record a validation, and say whether it is the best so far."""
-        is_best = self.best_cider is None or cider > self.best_cider
-        self.epoch, self.cider, self.stale = self.epoch + 1, cider, self.stale + 1
+    def end_epoch(self, cider: float, patience: int, counts: bool = True) -> bool:
+        """Record a validation, and say whether it is the best so far. One that does not count never is."""
+        is_best = counts and (self.best_cider is None or cider > self.best_cider)
+        self.epoch, self.cider, self.stale = self.epoch + 1, cider, self.stale + counts
         if is_best:
             self.best_cider, self.stale = cider, 0
         if patience and self.stale > patience:
@@ -37,8 +36,8 @@ class Progress:
 
 
 class Optimizer:
-    def __init__(self, network: Network, clip: float) -> None:
-        self.parameters, self.clip = dict(network.named_parameters()), clip
+    def __init__(self, network: nn.Module, clip: float, others: Mapping[str, nn.Parameter] | None = None) -> None:
+        self.parameters, self.clip = dict(network.named_parameters(), **others or {}), clip
         self.adam = torch.optim.Adam(self.parameters.values(), fused=True)
 
     def descend(self, loss: Tensor, learning_rate: float) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 
 from captioning.networks.checkpoints import Checkpoint, build_network, read_checkpoint
+from captioning.networks.two_stage import TwoStage
 from captioning.networks.vocabulary import Vocabulary
-from captioning.recipes.settings import Settings
+from captioning.recipes.settings import FROM_SCRATCH, Settings
 from captioning.training.batches import derive_seed
 from captioning.training.data import Split
 from webapp.errors import UserError
@@ -26,6 +27,8 @@ def fingerprint_data(training: Split, validation: Split, notes: Mapping[str, Any
     if training.weights is not None:
         # Rounded, since another machine may solve the same graphs a last bit differently.
         digest.update(np.concatenate(list(training.weights), dtype=np.float32).tobytes())
+    if training.pairs is not None:
+        digest.update(json.dumps(training.pairs).encode())
     return digest.hexdigest()[:16]
 
 
@@ -41,16 +44,27 @@ def resume(path: Path, settings: Settings, data: str) -> Checkpoint:
 def continue_from(path: Path, settings: Settings) -> Checkpoint:
     """The weights come with their vocabulary, so no id can change its meaning."""
     earlier = read_checkpoint(path)
-    shape = ["network", "width", "region_length", *(["layers", "heads"] if settings.network == "aoanet" else [])]
+    grows = settings.needs_pairs and (earlier.settings.network, settings.network) == ("att2in2", "two-stage")
+    shape = [
+        "width",
+        "region_length",
+        *["network"] * (not grows),
+        *["layers", "heads"] * (settings.network == "aoanet"),
+    ]
     if changed := _differences(earlier.settings, settings, shape):
         raise UserError(f"Training cannot start from {path}, which is another network: {changed}.")
+    if grows:
+        torch.manual_seed(derive_seed(settings, "weights"))
+        network = TwoStage(settings, len(earlier.vocabulary), earlier.feature_width)
+        network.grow_from(earlier.network)
+        return Checkpoint(settings, earlier.vocabulary, network)
     earlier.network.dropout = settings.dropout
     return Checkpoint(settings, earlier.vocabulary, earlier.network)
 
 
 def initialise(settings: Settings, training: Split, held_out: Iterable[str], feature_width: int) -> Checkpoint:
-    if settings.phase != "mle":
-        raise ValueError("Self-critical training needs a checkpoint to start from.")
+    if settings.phase not in FROM_SCRATCH:
+        raise ValueError(f"The {settings.phase} phase needs a checkpoint to start from.")
     captions = chain(chain.from_iterable(training.references), held_out if settings.count_all_splits else ())
     vocabulary = Vocabulary.count(captions, settings.min_count)
     torch.manual_seed(derive_seed(settings, "weights"))

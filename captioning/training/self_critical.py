@@ -1,13 +1,15 @@
-"""Self-critical training (Rennie et al., 2017) on CIDEr-D, with the weighted reward (Wr) and DISC's."""
+"""Self-critical training (Rennie et al., 2017) on CIDEr-D, with the weighted reward (Wr), DISC's and Stack-Cap's."""
 
 from collections.abc import Sequence
+from math import ceil
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from captioning.decoding.sampling import NO_WORD, Drawn, draw, pick_at_random, pick_likeliest
-from captioning.networks.base import Network
+from captioning.decoding.stages import reach_last_stage
+from captioning.networks.base import Network, Writer
 from captioning.networks.hardware import send
 from captioning.networks.vocabulary import END, Vocabulary
 from captioning.recipes.settings import Settings
@@ -34,17 +36,20 @@ class SelfCritical(Objective):
         self.cider_weights = None if self.weights is None else np.concatenate(self.weights)
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, float]:
-        samples, length = self.settings.captions, self.settings.training_words
-        sampled = draw(network.look(batch.regions), samples, length, pick_at_random)
-        groups = [sampled]
+        images, length = len(batch.images), self.settings.training_words
+        heads = self._look(network, batch)
+        # Stack-Cap's stages share the samples out. The mean of the others needs two from each.
+        samples = max(ceil(self.settings.captions / len(heads)), 1 + (self.settings.baseline == "mean"))
+        sampled, greedy = [draw(head, samples, length, pick_at_random) for head in heads], []
         if self.settings.baseline == "greedy":
             with torch.no_grad():
-                groups.append(draw(network.eval().look(batch.regions), 1, length, pick_likeliest))
+                greedy = [draw(head, 1, length, pick_likeliest) for head in self._look(network.eval(), batch)]
             network.train()
-        rewards = self.reward(_fetch(groups, len(batch.images), length), batch)
-        advantages = find_advantages(rewards[:, :samples], rewards[:, samples:])
-        loss = policy_loss(sampled, send(advantages.ravel().astype(np.float32), self.device))
-        return loss, float(rewards[:, :samples].mean())
+        rewards = self.reward(_fetch(sampled + greedy, images, length), batch)
+        own, usual = (part.reshape(images, len(heads), -1) for part in np.hsplit(rewards, [len(heads) * samples]))
+        advantages = find_advantages(own, usual).astype(np.float32)
+        losses = [policy_loss(each, send(advantages[:, n].ravel(), self.device)) for n, each in enumerate(sampled)]
+        return sum(losses[1:], losses[0]), float(own[:, -1].mean())
 
     def reward(self, captions: Sequence[Sequence[Sequence[int]]], batch: Batch) -> np.ndarray:
         """[images, captions], from each image's captions. One that ended by itself includes its END."""
@@ -57,12 +62,18 @@ class SelfCritical(Objective):
                 rewards[:, column] -= self.settings.disc * self.retriever.losses(batch.features, batch.counts, texts)
         return rewards
 
+    def _look(self, network: Network, batch: Batch) -> Sequence[Writer]:
+        """Of the two-stage decoder only the second stage learns, from the first one's greedy caption."""
+        return reach_last_stage(network, batch.regions, 1, self.settings.training_words)[0].heads
 
-def find_advantages(sampled: np.ndarray, greedy: np.ndarray) -> np.ndarray:
-    """Rewards [images, samples] less the greedy caption's [images, 1]; given none, less the other samples' mean."""
-    if greedy.size:
-        return sampled - greedy
-    return sampled - (sampled.sum(axis=1, keepdims=True) - sampled) / (sampled.shape[1] - 1)
+
+def find_advantages(
+    sampled: np.ndarray,  # [images, stages, samples]
+    greedy: np.ndarray,  # [images, stages, 1], or empty
+) -> np.ndarray:
+    """Rewards less the greedy caption's or else the other samples' mean, plus the gain over the stage before."""
+    baseline = greedy if greedy.size else (sampled.sum(axis=2, keepdims=True) - sampled) / (sampled.shape[2] - 1)
+    return sampled - baseline + np.diff(sampled, axis=1, prepend=sampled[:, :1])
 
 
 def policy_loss(sampled: Drawn, advantages: Tensor) -> Tensor:

@@ -8,15 +8,18 @@ import torch
 
 from captioning.networks.base import Regions
 from captioning.networks.checkpoints import Checkpoint, build_network
+from captioning.networks.vocabulary import Vocabulary
 from captioning.recipes import load_recipe
 from captioning.recipes.settings import Settings
 from captioning.training import origin
 from captioning.training.data import ArrayFeatures, Split
+from captioning.training.objective import Batch
 from captioning.training.optimizer import Progress
 
 CPU = torch.device("cpu")
 COLOURS, SHAPES = ["red", "green", "blue", "pink"], ["ball", "cube", "cone"]
 WORDS, FEATURES = 11, 7
+LETTERS = Vocabulary(list("abcdefghi"))
 
 
 def tiny_network(name, seed=0):
@@ -46,8 +49,15 @@ def shapes(images, seed=0):
         thing = f"{COLOURS[colour]} {SHAPES[shape]}"
         references.append([f"A {thing}.", f"A {thing} on a table.", f"Some {thing}"][: 3 - image % 2])
     weights = [[0.2, 0.7, 0.1][: len(texts)] for texts in references]
+    pairs = [[(0, 1), (2, 1)][: len(texts) - 1] for texts in references]
     counts = random.integers(2, 4, images)
-    return Split(range(images), references, ArrayFeatures(features.astype(np.float16), counts), weights)
+    return Split(range(images), references, ArrayFeatures(features.astype(np.float16), counts), weights, pairs)
+
+
+def make_batch(objective, step=0):
+    """The three random images, as the objective prepares them."""
+    prepared = objective.prepare(np.arange(3), 0, np.random.default_rng(0))
+    return Batch(np.arange(3), None, None, random_images()[0], prepared, step)
 
 
 def quick(phase="mle", recipe="attn", **changes):
@@ -61,7 +71,8 @@ def untrained(settings, split):
 
 
 def gradients(network, loss):
-    return dict(zip(dict(network.named_parameters()), torch.autograd.grad(loss, network.parameters()), strict=True))
+    found = torch.autograd.grad(loss, list(network.parameters()), materialize_grads=True)
+    return dict(zip(dict(network.named_parameters()), found, strict=True))
 
 
 @pytest.fixture(autouse=True)

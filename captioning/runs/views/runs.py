@@ -75,9 +75,7 @@ def show_run(request: HttpRequest, run_id: int) -> HttpResponse:
         "validation": latest,
         "samples": _pair_with_images(run, latest.samples) if latest else [],
         "saved": [phase for phase in run.phases.all() if phase.best],
-        "settings": [
-            (key, KEYS[key].label, run.values[key], run.values[key] != usual[key]) for key in KEYS if key in run.values
-        ],
+        "settings": [(key, KEYS[key].label, value, value != usual[key]) for key, value in run.loaded.used.items()],
     }
     response = render(request, "captioning/run.html", context)
     # The parts of the page that hold forms are not swapped, so it reloads when they have something new to offer.

@@ -1,12 +1,12 @@
 """Caption with a run's checkpoint: the test split, or a picture that someone has uploaded."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.urls import reverse
 
 from captioning.runs import kinds
-from captioning.runs.models import Beam, Phase
+from captioning.runs.models import FIRST, Beam, Phase
 from captioning.runs.splits import TEST_SPLIT, find_splits, refuse_moved
 from captioning.runs.work.rows import find_row
 from evaluation.graphs import lookup
@@ -17,6 +17,9 @@ from webapp.features.actions import open_features
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.stored import local_path
 from webapp.trained.actions import locate_model
+
+if TYPE_CHECKING:
+    from captioning.decoding.introspective import Distractors
 
 IMAGES_AT_ONCE = 100
 
@@ -36,13 +39,22 @@ def caption_test_split(job: Run) -> Message:
             phase.save()
             if phase == run.phases.last():
                 save_outputs(run.dataset, run.name, captions, **options)
-    if cut := phase.beams.filter(candidates__0__reached_limit=True).count():
-        notes.append(f"{count(cut, 'caption')} reached the limit of {phase.settings.max_words} words.")
+                _save_first_captions(phase, beams)
+    for what, path in (("caption", "candidates__0"), ("first caption", "candidates__0__first")):
+        if cut := phase.beams.filter(**{f"{path}__reached_limit": True}).count():
+            notes.append(f"{count(cut, what)} reached the limit of {phase.settings.max_words} words.")
     return {
         "summary": f"Captioned {count(phase.beams.count(), 'test image')} as {phase.system_name}.",
         "notes": notes,
         "url": f"{reverse('scores:leaderboard', args=[run.dataset_id])}?split={TEST_SPLIT}",
     }
+
+
+def _save_first_captions(phase: Phase, beams: list[Beam]) -> None:
+    if phase.settings.network == "two-stage":
+        run, captions = phase.run, {beam.image_id: beam.candidates[0]["first"]["text"] for beam in beams}
+        description = f"The first-stage captions that {run} paraphrases, from a beam of {phase.settings.beam}."
+        save_outputs(run.dataset, f"{run}:{FIRST}", captions, description=description, user=run.user)
 
 
 def _search(job: Run, phase: Phase) -> list[Beam]:
@@ -54,11 +66,12 @@ def _search(job: Run, phase: Phase) -> list[Beam]:
         refuse_moved(splits, trained.facts["splits"])
     ids = list(splits.test.values_list("pk", flat=True))
     captioner, features = load(local_path(phase.best)), open_features(phase.run.feature_set, ids)
+    graph_model, distractors = _find_graph_model(phase), _find_distractors(phase)
     beams: list[Beam] = []
     for start in range(0, len(ids), IMAGES_AT_ONCE):
         job.progress(start, len(ids), f"{start:,} of {count(len(ids), 'image')}")
         positions = range(start, min(start + IMAGES_AT_ONCE, len(ids)))
-        found = captioner.caption(*features.read(positions), graph_model=_find_graph_model(phase))
+        found = captioner.caption(*features.read(positions), graph_model=graph_model, distractors=distractors)
         beams += [
             Beam(phase=phase, image_id=ids[position], candidates=list(map(asdict, candidates)))
             for position, candidates in zip(positions, found, strict=True)
@@ -72,12 +85,25 @@ def _find_graph_model(phase: Phase) -> str | None:
     return locate_model(graph_set.model) if graph_set and phase.settings.rerank else None
 
 
+def _find_distractors(phase: Phase) -> "Distractors | None":
+    from captioning.decoding.introspective import Distractors
+
+    if not phase.settings.needs_distractors:
+        return None
+    splits = find_splits(phase.run.dataset)
+    keys = dict((splits.training if phase.settings.distractors == "training" else splits.test).values_list("pk", "key"))
+    return Distractors(list(keys.values()), open_features(phase.run.feature_set, list(keys)))
+
+
 def _describe(phase: Phase) -> str:
     run, settings = phase.run, phase.settings
     recipe = f"{run.recipe} ({run.preset})" if run.preset else run.recipe
+    among = "training" if settings.distractors == "training" else "test"
+    speaker = f", introspective at λ {settings.introspective_lambda:g} against {among} images"
     return (
         f"Trained here: {recipe} on {run.feature_set}, {phase.get_name_display().lower()} epoch {phase.best_epoch}, "
-        f"beam {settings.beam}{', re-ranked' * settings.rerank}, seed {settings.seed}."
+        f"beam {settings.beam}{speaker * settings.needs_distractors}{', re-ranked' * settings.rerank}, "
+        f"seed {settings.seed}."
     )
 
 
@@ -89,7 +115,10 @@ def caption_picture(job: Run) -> Message:
     from captioning.pictures import caption_files
 
     [candidates] = caption_files(
-        local_path(phase.best), [local_path(job.settings["picture"])], graph_model=_find_graph_model(phase)
+        local_path(phase.best),
+        [local_path(job.settings["picture"])],
+        graph_model=_find_graph_model(phase),
+        distractors=_find_distractors(phase),
     )
     return {
         "summary": candidates[0].text,

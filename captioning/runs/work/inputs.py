@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from captioning.pairs.actions import load_pairs
 from captioning.runs.models import Phase, TrainingRun
 from captioning.runs.splits import load_references
 from captioning.training.data import Retriever, Split
@@ -18,14 +19,21 @@ from webapp.trained.actions import local_folder
 from webapp.trained.models import TrainedModel
 
 
-def load_split(phase: Phase, images: QuerySet[Image], weighted: bool = False) -> Split:
+def load_split(phase: Phase, images: QuerySet[Image], learnt_from: bool = False) -> Split:
+    """A split that is learnt from comes with the weights and the pairs that the phase needs."""
     references, keys = load_references(images), dict(images.values_list("pk", "key"))
     return Split(
         [keys[pk] for pk in references],
         list(references.values()),
         open_features(phase.run.feature_set, list(references)),
-        _load_weights(phase, images, references) if weighted else None,
+        _load_weights(phase, images, references) if learnt_from and phase.settings.needs_weights else None,
+        _load_pairs(phase, list(references)) if learnt_from and phase.settings.needs_pairs else None,
     )
+
+
+def _load_pairs(phase: Phase, images: list[int]) -> list[list[tuple[int, int]]]:
+    run, selector, threshold = phase.run, phase.settings.pairs, phase.settings.pair_threshold
+    return load_pairs(run.dataset, run.feature_set, selector, threshold, images, run.loaded.first_phase, run.graph_set)
 
 
 def _load_weights(phase: Phase, images: QuerySet[Image], references: Mapping[int, list[str]]) -> list[Any]:

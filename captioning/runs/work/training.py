@@ -1,51 +1,53 @@
 """Train one phase of a run, and keep what it reports. Checkpoints are in storage, so any worker can resume it."""
 
-import hashlib
 import shutil
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from captioning.runs import kinds
-from captioning.runs.models import Phase, Reading, Validation
-from captioning.runs.splits import describe_data, find_splits, load_references, refuse_moved
+from captioning.runs.models import Phase
+from captioning.runs.splits import find_splits, load_references, refuse_moved
 from captioning.runs.work.inputs import load_reward_retriever, load_split
 from captioning.runs.work.rows import find_row
+from captioning.runs.work.twins import digest_inputs, find_twin, name_checkpoint, take_from_twin
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
 from evaluation.graphs import lookup
 from webapp.datasets.formats.values import count
 from webapp.jobs.kinds import Message, Run, job_kind
-from webapp.stored import discard_on_commit, local_path, new_name, scratch_folder, storing
+from webapp.stored import discard_on_commit, local_path, scratch_folder, storing
 
 
 @job_kind(kinds.TRAIN, "gpu", admin_only=True)
 def train_phase(job: Run) -> Message:
     phase = find_row(job, Phase, "phase")
-    run, settings, notes = phase.run, phase.settings, []
+    run, notes = phase.run, []
     if not phase.finished:
-        uses_graphs = settings.needs_weights and settings.graph == "entailment"
         with job.transaction():
-            if uses_graphs and not run.graph_set:
-                # Both phases keep to these graphs, even if the dataset turns to another model meanwhile.
+            if phase.settings.needs_graphs and not run.graph_set:
+                # Later phases keep to these graphs, even if the dataset turns to another model meanwhile.
                 run.graph_set = lookup.current_set(run.dataset)
                 run.save(update_fields=["graph_set"])
-            inputs = (settings, describe_data(run.feature_set), uses_graphs and run.graph_set_id)
-            phase.inputs = hashlib.sha256(repr(inputs).encode()).hexdigest()
+            phase.inputs = digest_inputs(phase)
             phase.save()
-        twins = Phase.objects.filter(name="mle", inputs=phase.inputs, finished=True)
-        if not phase.last and (twin := twins.first()):
-            _copy(job, twin, phase)
-            notes.append(f"Taken from {twin.run}, which had the same settings and data.")
+        if not phase.last and (twin := find_twin(phase)):
+            take_from_twin(job, twin, phase)
+            notes.append(f"Taken from {twin.run}, which had the same training settings and data.")
         else:
             _train(job, phase)
-    if phase.name == "mle" and (cut := phase.facts["cut_references"]):
-        notes.append(f"{count(cut, 'reference')} had more than {settings.training_words} words, and ended there.")
-    start = run.phases.get(name="mle")
-    if (phase.best_cider or 0) < (start.best_cider or 0):
-        notes.append(f"No epoch reached the {start.shown_cider} of {start.system_name}, which this phase started from.")
     summary = f"The best validation CIDEr is {phase.shown_cider}, after epoch {phase.best_epoch}."
-    return {"summary": summary, "notes": notes, "url": run.get_absolute_url()}
+    return {"summary": summary, "notes": [*notes, *_remark_on(phase)], "url": run.get_absolute_url()}
+
+
+def _remark_on(phase: Phase) -> Iterator[str]:
+    facts, start = phase.facts, phase.previous
+    if phase.settings.needs_pairs:
+        yield f"Learnt from {count(facts['pairs'], 'pair')} of {count(facts['images'], 'image')}."
+    if not start and (cut := facts["cut_references"]):
+        yield f"{count(cut, 'reference')} had more than {phase.settings.training_words} words, and ended there."
+    if start and (phase.best_cider or 0) < (start.best_cider or 0):
+        yield f"No epoch reached the {start.shown_cider} of {start.system_name}, which this phase started from."
 
 
 def _train(job: Run, phase: Phase) -> None:
@@ -54,18 +56,18 @@ def _train(job: Run, phase: Phase) -> None:
 
     run, settings, splits = phase.run, phase.settings, find_splits(phase.run.dataset)
     features, fingerprint = run.feature_set, splits.fingerprint()
-    if phase.name == "rl":
-        refuse_moved(splits, run.phases.get(name="mle").facts["splits"])
+    if start := phase.previous:
+        refuse_moved(splits, start.facts["splits"])
     with scratch_folder() as folder:
         for stored, name in ((phase.best, BEST), (phase.last, LAST)):
             if stored:
                 shutil.copyfile(local_path(stored), folder / name)
         train(
             settings,
-            load_split(phase, splits.training, settings.needs_weights),
+            load_split(phase, splits.training, learnt_from=True),
             load_split(phase, splits.validation),
             folder,
-            start=local_path(run.phases.get(name="mle").best) if phase.name == "rl" else None,
+            start=local_path(start.best) if start else None,
             retriever=load_reward_retriever(run) if settings.needs_retriever else None,
             other_references=chain(*load_references(splits.test).values()) if settings.count_all_splits else (),
             notes={"features": features.name, "features_revision": features.revision, "encoder": features.encoder},
@@ -105,33 +107,13 @@ class _Recorder:
     def _store(self, folder: Path) -> None:
         """The two checkpoints change together, so that a resumed phase finds the best of the steps that it keeps."""
         phase, old = self.phase, [self.phase.last]
-        phase.last = _name_checkpoint()
+        phase.last = name_checkpoint()
         files = {phase.last: folder / LAST}
         if best := self.new_best:
             old.append(phase.best)
-            phase.best, phase.best_epoch, phase.best_cider = _name_checkpoint(), best.epoch, best.cider
+            phase.best, phase.best_epoch, phase.best_cider = name_checkpoint(), best.epoch, best.cider
             files[phase.best] = folder / BEST
         with storing(files, Phase.objects.filter(last=phase.last)), self.job.transaction():
             phase.save()
             discard_on_commit(old)
         self.new_best = None
-
-
-def _copy(job: Run, twin: Phase, phase: Phase) -> None:
-    """Training is deterministic, so it would only arrive at the twin's checkpoint again."""
-    phase.best, phase.finished = _name_checkpoint(), True
-    phase.facts, phase.best_epoch, phase.best_cider = twin.facts, twin.best_epoch, twin.best_cider
-    with storing({phase.best: local_path(twin.best)}, Phase.objects.filter(best=phase.best)), job.transaction():
-        phase.save()
-        _copy_rows(Reading, twin, phase)
-        _copy_rows(Validation, twin, phase)
-
-
-def _copy_rows(model: Any, twin: Phase, phase: Phase) -> None:
-    model.objects.filter(phase=phase).delete()
-    rows = model.objects.filter(phase=twin).values()
-    model.objects.bulk_create(model(**{**row, "id": None, "phase_id": phase.pk}) for row in rows)
-
-
-def _name_checkpoint() -> str:
-    return new_name("checkpoints", ".safetensors")

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from captioning.recipes import list_presets, list_recipes, load_recipe, parse_changes
+from captioning.recipes import METHODS, list_presets, list_recipes, load_recipe, parse_changes, refuse_idle_methods
 from webapp.errors import UserError
 
 
@@ -14,7 +14,7 @@ def differences(first, second):
 
 
 def test_variants_differ_from_their_baselines_only_by_their_method():
-    assert len(list_recipes()) == 8
+    assert len(list_recipes()) == 19
     for baseline in ("attn", "aoa", "disc"):
         assert differences(baseline, f"{baseline}+rswr") == {"mle.rs": True, "rl.wr": True}
     assert differences("aoa+rswr", "aoa+sim") == {"graph": "jaccard"}
@@ -42,6 +42,42 @@ def test_a_bare_name_sets_every_phase_and_one_phases_value_wins():
 
 
 @pytest.mark.parametrize("preset", [None, *list_presets()])
+@pytest.mark.parametrize("changes", [{}, parse_changes(["epochs=2"])])
+def test_neither_a_preset_nor_a_bare_epochs_changes_what_a_recipe_is(preset, changes):
+    for name in list_recipes():
+        published, resized = load_recipe(name), load_recipe(name, preset, changes)
+        assert list(resized.phases) == list(published.phases)
+        for key in [*METHODS, "network", "graph", "rerank", "introspective_lambda"]:
+            assert resized.values[key] == published.values[key]
+
+
+@pytest.mark.parametrize("preset", [None, *list_presets()])
+def test_recipes_that_begin_with_plain_att2in2_begin_alike(preset):
+    attn = {name: settings.decisive for name, settings in load_recipe("attn", preset).phases.items()}
+    for name in ("attn+rerank", "introspective", "contrastive", "gan", "second-only-pretrained", "disc"):
+        assert load_recipe(name, preset).phases["mle"].decisive == attn["mle"]
+    assert (
+        load_recipe("paraphrase-ir", preset, {"mle.epochs": attn["mle"]["epochs"]}).first_phase.decisive == attn["mle"]
+    )
+    assert load_recipe("attn+rerank", preset).phases["rl"].decisive == attn["rl"]
+    assert load_recipe("attn", preset, {"wr": True}).phases["rl"].decisive != attn["rl"]
+
+
+def test_each_kind_of_pair_has_its_own_threshold_unless_one_is_given():
+    def threshold(name, **changes):
+        return load_recipe(f"paraphrase-{name}", changes=changes).first_phase.pair_threshold
+
+    assert [threshold(name) for name in ("length", "yngve", "tdiv", "ir", "nli")] == [0, 0, 0.1, 2, 0.5]
+    assert (threshold("tdiv", pairs="ir"), threshold("ir", pairs="tdiv", pair_threshold=0.3)) == (2, 0.3)
+
+
+def test_a_method_in_a_phase_that_is_left_out_is_refused():
+    with pytest.raises(UserError, match=r"wr would do nothing.*Set rl\.epochs too"):
+        refuse_idle_methods(load_recipe("paraphrase-tdiv", changes={"wr": True}))
+    refuse_idle_methods(load_recipe("attn+rswr", changes={"rl.epochs": 0}))
+
+
+@pytest.mark.parametrize("preset", [None, *list_presets()])
 def test_stored_values_give_the_same_recipe_back(preset):
     for name in list_recipes():
         recipe = load_recipe(name, preset)
@@ -64,6 +100,9 @@ def test_stored_values_give_the_same_recipe_back(preset):
         ("baseline=mean captions=1", "at least 2 captions"),
         ("disc=1 batch=1", "at least 2 in each"),
         ("exact_rs=on", "needs rs"),
+        ("network=two-stage", "set paraphrase.epochs too"),
+        ("network=stack-cap gan.epochs=1", "a network with one stage"),
+        ("paraphrase.epochs=1 pairs=ir pair_threshold=0.3", "from 1 up"),
     ],
 )
 def test_bad_settings_are_explained(changes, message):

@@ -3,6 +3,8 @@ from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.test import Client
 
+from captioning.recipes import load_recipe
+from captioning.recipes.settings import PHASES
 from captioning.runs import actions
 from tests.captioning.runs.colours import COLOURS, QUICK, draw
 from tests.evaluation.inference.tiny_model import save_tiny_model
@@ -66,7 +68,9 @@ def admin(boss):
 @pytest.fixture
 def plan(dataset):
     def plan(name="first", recipe="attn", **changes):
-        return actions.plan_run(dataset, name, recipe, None, "toy", QUICK | changes)
+        left_out = {f"{phase}.epochs" for phase in PHASES.keys() - load_recipe(recipe).phases.keys()}
+        quick = {key: value for key, value in QUICK.items() if key not in left_out}
+        return actions.plan_run(dataset, name, recipe, None, "toy", {"epochs": 1} | quick | changes)
 
     return plan
 

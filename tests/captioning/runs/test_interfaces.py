@@ -51,7 +51,7 @@ def test_a_recipe_chosen_before_its_settings_showed_still_gets_its_own(dataset, 
 
 def test_pages_show_a_run_and_its_checkpoint_captions_alike_everywhere(dataset, plan, finish, web, tmp_path, capsys):
     run, other = plan("<b>bold</b>"), plan("other", seed=1)
-    assert "Waiting for a free gpu worker" in web.get(run.get_absolute_url()).text
+    assert "Waiting for a gpu worker" in web.get(run.get_absolute_url()).text
     finish()
 
     beam = run.phases.last().beams.get(image__key="20")
@@ -59,7 +59,7 @@ def test_pages_show_a_run_and_its_checkpoint_captions_alike_everywhere(dataset, 
     for url in [*pages, reverse("runs:list", args=[dataset.pk]), beam.image.get_absolute_url()]:
         page = web.get(url).text
         assert "&lt;b&gt;bold" in page and "<b>bold" not in page
-    for chart in curves.CHARTS:
+    for chart in ("loss", "reward", "cider"):
         svg = web.get(reverse("runs:chart", args=[other.pk, chart]), {"with": run.pk}).getvalue()
         assert len(ElementTree.fromstring(svg).findall(".//{*}polyline")) == 2
 
@@ -77,6 +77,49 @@ def test_pages_show_a_run_and_its_checkpoint_captions_alike_everywhere(dataset, 
     assert f"<b>{expected}</b>" in web.get(started.url).text
     refused = web.post(f"/api/runs/{run.pk}/caption/", {"picture": SimpleUploadedFile("red.jpg", b"text")})
     assert refused.json() == {"detail": "red.jpg: not a JPEG, PNG or WebP picture."}
+
+
+def test_both_captions_of_a_two_stage_run_show_everywhere(dataset, plan, finish, web, tmp_path, capsys):
+    changes = {"mle.epochs": 1, "paraphrase.epochs": 10, "paraphrase.learning_rate": 0.03, "rl.epochs": 1, "wr": True}
+    run = plan("mine", "paraphrase-length", **changes)
+    finish()
+    image = dataset.images.get(key="20")
+    first, second = (image.outputs.get(system__name=name).text for name in ("mine:first", "mine"))
+    assert first != second
+    assert "Learnt from 48 pairs of 16 images." in web.get(run.get_absolute_url()).text
+
+    trial = web.post(f"/runs/{run.pk}/caption/", {"picture": SimpleUploadedFile("red.jpg", draw("red"))})
+    finish()
+    for url in (image.get_absolute_url(), reverse("runs:beams", args=[run.pk, "rl"]), trial.url):
+        page = web.get(url).text
+        assert f"<b>{second}</b>" in page and f"its first caption, “{first}”" in page
+    assert web.get(f"/api/runs/{run.pk}/beams/").json()["results"][0]["candidates"][0]["first"]["text"] == first
+
+    checkpoint, picture = tmp_path / "model.safetensors", tmp_path / "red.jpg"
+    checkpoint.write_bytes(web.get(f"/api/runs/{run.pk}/checkpoint/").getvalue())
+    picture.write_bytes(draw("red"))
+    assert captionlab.caption(checkpoint, picture)[0][0].first.text == first
+    capsys.readouterr()
+    import_module(cli.WITHOUT_DJANGO["caption"]).main([str(checkpoint), str(picture)])
+    assert capsys.readouterr().out == f"{second}\t{first}\n"
+
+
+def test_an_introspective_speaker_gets_a_distractor_or_says_that_it_has_none(plan, finish, web, tmp_path, caplog):
+    run = plan("mine", "introspective")
+    finish()
+    trial = web.post(f"/runs/{run.pk}/caption/", {"picture": SimpleUploadedFile("red.jpg", draw("red"))})
+    finish()
+    distractor = run.phases.get().beams.get(image__key="20").candidates[0]["distractor"]
+    assert distractor in ("21", "22", "23")
+    assert f"tell this image from {distractor}" in web.get(trial.url).text
+
+    checkpoint, pictures = tmp_path / "model.safetensors", [tmp_path / "red.jpg", tmp_path / "blue.jpg"]
+    checkpoint.write_bytes(web.get(f"/api/runs/{run.pk}/checkpoint/").getvalue())
+    for picture in pictures:
+        picture.write_bytes(draw(picture.stem))
+    assert [found[0].distractor for found in captionlab.caption(checkpoint, pictures)] == ["blue.jpg", "red.jpg"]
+    assert captionlab.caption(checkpoint, pictures[0])[0][0].distractor is None
+    assert "needs a second picture" in caplog.text
 
 
 def test_the_api_starts_cancels_resumes_and_deletes_a_run(dataset, admin, api, finish):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from django.core.files.storage import default_storage
 
+from captioning.pairs.actions import RANK, SCORE
 from captioning.recipes import list_recipes
 from captioning.runs import actions, kinds
 from captioning.runs.models import Reading, TrainingRun, Validation
@@ -18,6 +19,7 @@ from evaluation.graphs.actions import choose_set, store_graphs
 from evaluation.scores.catalog import list_metrics
 from evaluation.scores.models import Score
 from tests.captioning.runs.colours import COLOURS
+from tests.evaluation.inference.tiny_model import SENTENCE
 from webapp.datasets.deletion import delete_dataset
 from webapp.errors import UserError
 from webapp.jobs import actions as jobs
@@ -44,15 +46,23 @@ def validations(run):
 
 @pytest.mark.parametrize("recipe", list_recipes())
 def test_every_recipe_makes_what_it_lacks_and_reaches_the_leaderboard(dataset, plan, finish, recipe):
+    if recipe in ("paraphrase-ir", "paraphrase-nli"):  # Their models find too little between the usual references.
+        for image in dataset.images.all():
+            image.references.create(position=3, text=SENTENCE)
+            image.references.create(position=4, text="man")
     run = plan("mine", recipe)
-    needs = ["graphs"] * recipe.endswith("rswr") + [kinds.TRAIN_RETRIEVER] * recipe.startswith("disc")
-    assert [step.kind for step in run.ordered_steps] == [kinds.EXTRACT, *needs, *[kinds.TRAIN, kinds.CAPTION_TEST] * 2]
+    needs = ["graphs"] * recipe.endswith(("rswr", "nli"))
+    needs += [kinds.TRAIN_RETRIEVER] * (recipe.startswith("disc") or recipe == "paraphrase-ir")
+    needs += [RANK if recipe == "paraphrase-ir" else SCORE] * ("paraphrase" in run.settings)
+    phases = [kinds.TRAIN, kinds.CAPTION_TEST] * len(run.settings)
+    assert [step.kind for step in run.ordered_steps] == [kinds.EXTRACT, *needs, *phases]
     finish()
 
     scored = Score.objects.filter(metric="cider", held_out=False, error="").values_list("system__name", flat=True)
-    assert sorted(scored) == ["mine", "mine:mle", "mine:rl"]
+    endings = [*run.settings, *["first"] * recipe.startswith("paraphrase")]
+    assert sorted(scored) == sorted(["mine", *(f"mine:{ending}" for ending in endings)])
     assert len(captions(dataset, "mine")) == 4
-    assert captions(dataset, "mine") == captions(dataset, "mine:rl")
+    assert captions(dataset, "mine") == captions(dataset, run.phases.last().system_name)
     chosen = run.phases.last().beams.first().candidates[0]
     assert (chosen["descriptiveness"] is not None) == (recipe == "attn+rerank")
     # The retriever that gave the reward may not judge the result.
@@ -78,7 +88,7 @@ def test_the_worked_graph_gives_each_phase_its_own_weights(dataset, plan, finish
     choose_set(dataset, "another model", "0")  # The run keeps to the graphs that it began with.
 
     mle, rl = (
-        load_split(phase, find_splits(dataset).training, weighted=True).weights[1]
+        load_split(phase, find_splits(dataset).training, learnt_from=True).weights[1]
         for phase in TrainingRun.objects.get(pk=run.pk).phases.all()
     )
     assert mle == pytest.approx([0.3874, 0.2081, 0.1348, 0.1348, 0.1348], abs=5e-5)
@@ -93,6 +103,31 @@ def test_what_exists_is_not_made_again(dataset, plan, finish):
     finish()
     assert "Taken from first" in second.ordered_steps[0].result["notes"][0]
     assert weights(second, "mle") == weights(first, "mle") != weights(third, "mle")
+
+
+def test_any_phase_is_taken_from_a_twin_that_began_alike_and_still_decodes_in_its_own_way(dataset, plan, finish):
+    def taken(run):
+        return ["Taken from" in str(step.result) for step in run.ordered_steps if step.kind == kinds.TRAIN]
+
+    first = plan("first")
+    finish()
+    speaker = plan("speaker", beam=2, introspective_lambda=0.2, distractors="training")
+    after_cl, longer = plan("after cl", "contrastive", **{"rl.epochs": 1}), plan("longer", **{"mle.epochs": 3})
+    finish()
+    assert [taken(run) for run in (speaker, after_cl, longer)] == [[True, True], [True, False, False], [False, False]]
+    assert weights(speaker) == weights(first)
+    for beam in speaker.phases.last().beams.all():
+        assert len(beam.candidates) == 2
+        assert dataset.images.get(key=beam.candidates[0]["distractor"]).split == "train"
+
+
+def test_a_run_from_before_a_setting_existed_still_opens(plan, finish, web):
+    run = plan()
+    finish()
+    older = {key: value for key, value in run.values.items() if key.split(".")[0] not in ("paraphrase", "cl", "gan")}
+    TrainingRun.objects.update(values=older)
+    assert "Validation CIDEr" in web.get(run.get_absolute_url()).text
+    assert TrainingRun.objects.get().settings == run.settings
 
 
 @pytest.mark.parametrize("stop", ["cancel", "disk"])

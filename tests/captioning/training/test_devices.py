@@ -12,6 +12,7 @@ from captioning.networks.checkpoints import NETWORKS
 from captioning.training.batches import Batches
 from captioning.training.likelihood import Likelihood
 from captioning.training.optimizer import Optimizer
+from captioning.training.paraphrase import Paraphrase
 from captioning.training.self_critical import SelfCritical
 from tests.captioning.shapes import CPU, gradients, quick, shapes, untrained
 
@@ -43,10 +44,23 @@ def prepare(kind, settings, device, dtype):
     return network, lambda: objective.loss(network, batch)[0]
 
 
-@pytest.mark.parametrize("name", NETWORKS)
-@pytest.mark.parametrize(("kind", "phase", "fetches"), [(Likelihood, "mle", 0), (SelfCritical, "rl", 1)])
+@pytest.mark.parametrize(
+    ("name", "kind", "phase", "fetches"),
+    [
+        *((name, Likelihood, "mle", 0) for name in ("att2in2", "aoanet", "stack-cap")),
+        *((name, SelfCritical, "rl", 1) for name in ("att2in2", "aoanet", "stack-cap")),
+        ("two-stage", Paraphrase, "paraphrase", 0),
+    ],
+)
 def test_a_step_waits_for_the_device_only_to_reward_its_samples(name, kind, phase, fetches):
-    settings = quick(phase, network=name, scheduled_sampling=0.25, label_smoothing=0.2, training_words=2)
+    settings = quick(
+        phase,
+        "paraphrase-tdiv" if kind is Paraphrase else "attn",
+        network=name,
+        scheduled_sampling=0.25,
+        label_smoothing=0.2,
+        training_words=2,
+    )
     network, loss = prepare(kind, settings, META, torch.bfloat16)
     with Watch() as watch:
         loss().backward()
@@ -67,6 +81,7 @@ def test_the_update_is_fused_and_reads_no_value():
 def test_bfloat16_gradients_point_the_same_way(name):
     found = []
     for dtype in (torch.float32, torch.bfloat16):
-        network, loss = prepare(Likelihood, quick(network=name, dropout=0), CPU, dtype)
+        kind = Paraphrase if name == "two-stage" else Likelihood
+        network, loss = prepare(kind, quick(network=name, dropout=0), CPU, dtype)
         found.append(torch.cat([each.flatten() for each in gradients(network, loss()).values()]))
     assert 0 < (found[0] - found[1]).norm() / found[0].norm() < 0.05

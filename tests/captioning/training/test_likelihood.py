@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 import torch
 
+from captioning.decoding.forcing import pack
 from captioning.networks.vocabulary import END, Vocabulary
 from captioning.recipes.settings import Settings
 from captioning.training.data import Split
-from captioning.training.likelihood import Likelihood, pack, replacement_chance
+from captioning.training.likelihood import Likelihood, replacement_chance
 from captioning.training.objective import Batch
 from evaluation.inference.ranking import entailment_weights, pagerank
 from tests.captioning.oracles import PLAIN
@@ -75,7 +76,7 @@ def test_the_baseline_draws_five_from_fewer():
 def test_scheduled_sampling_rises_every_five_epochs_to_its_limit():
     chances = [replacement_chance(Settings(), epoch) for epoch in (0, 4, 5, 14, 29, 99)]
     assert chances == pytest.approx([0, 0, 0.05, 0.1, 0.25, 0.25])
-    packed = pack([[[2, 3]] * 5000], np.ones(5000), 0.25, np.random.default_rng(0), CPU)
+    packed = pack([[[2, 3]] * 5000], CPU, None, 0.25, np.random.default_rng(0))
     assert [len(rows) / 5000 for rows in packed.replaced] == pytest.approx([0, 0.25, 0.25], abs=0.02)
 
 

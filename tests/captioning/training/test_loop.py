@@ -7,7 +7,7 @@ import torch
 
 from captioning.decoding.captioner import load
 from captioning.networks.checkpoints import read_checkpoint
-from captioning.recipes import list_recipes
+from captioning.recipes import list_recipes, load_recipe
 from captioning.recipes.settings import Settings
 from captioning.training import loop
 from captioning.training.batches import Batches
@@ -71,13 +71,42 @@ def test_self_critical_training_raises_the_reward(baseline, begun, tmp_path):
     assert np.mean(rewards[-3:]) > 1.5 * np.mean(rewards[:3])
 
 
-@pytest.mark.parametrize("recipe", list_recipes())
-def test_every_recipe_completes(recipe, tmp_path):
-    first = train(quick("mle", recipe, epochs=1), tmp_path / "mle")
-    second = train(quick("rl", recipe, epochs=1), tmp_path / "rl", start=first, retriever=LengthRetriever())
-    before, after = load(first, "cpu"), load(second, "cpu")
-    assert not torch.equal(before.network.project.weight, after.network.project.weight)
-    assert all(found[0].text for found in after.caption(*VALIDATION.features.read(np.arange(2)), rerank=False))
+@pytest.mark.parametrize(
+    ("recipe", "more"),
+    [
+        *((recipe, {}) for recipe in list_recipes()),
+        ("paraphrase-nli", {"mle.epochs": 1, "rs": True, "rl.epochs": 1, "wr": True, "disc": 1}),
+        ("stack-cap", {"baseline": "mean", "paraphrase.epochs": 1}),
+        ("aoa", {"cl.epochs": 1, "gan.epochs": 1, "gan.captions": 2, "discriminator_steps": 2, "dropout": 0.1}),
+    ],
+)
+def test_every_recipe_completes_and_each_phase_learns(recipe, more, tmp_path):
+    best = None
+    for name, settings in load_recipe(recipe, "toy", {"width": 16, "epochs": 1, "max_words": 7} | more).phases.items():
+        start, best = best, train(settings, tmp_path / name, start=best, retriever=LengthRetriever())
+        if start:
+            before, after = (read_checkpoint(path).network.state_dict() for path in (start, best))
+            assert any(not torch.equal(before[key], after[key]) for key in before)
+    assert all(found[0].text for found in load(best, "cpu").caption(*VALIDATION.features.read([0, 1]), rerank=False))
+
+
+def test_the_two_stage_decoder_learns_a_simple_caption_and_then_a_rich_one(tmp_path):
+    settings = quick("paraphrase", "paraphrase-length", epochs=8, learning_rate=0.03, width=24)
+    train(settings, tmp_path, shapes(96))
+    beams = load(tmp_path / LAST, "cpu").caption(*VALIDATION.features.read(np.arange(12)))
+    for found, references in zip(beams, VALIDATION.references, strict=True):
+        simple, rich, *others = tokenize(references)
+        assert (found[0].first.text in [simple, *others], found[0].text) == (True, rich)
+
+
+def test_the_warm_up_trains_only_the_discriminator_and_never_gives_the_best_checkpoint(begun, tmp_path, monkeypatch):
+    ciders, events = iter([0.9, 0.1]), []
+    monkeypatch.setattr("captioning.training.validation.Validation.run", lambda *_: (next(ciders), []))
+    settings = quick("gan", "gan", warm_up=0.5)
+    with pytest.raises(KeyboardInterrupt):
+        train(settings, tmp_path, start=begun, report=stop_at(3))
+    torch.testing.assert_close(*(read_checkpoint(path).network.state_dict() for path in (begun, tmp_path / LAST)))
+    assert load(train(settings, tmp_path, start=begun, report=events.append), "cpu").cider == 0.1
 
 
 def test_events_tell_the_story_and_the_best_checkpoint_has_pycocoevalcaps_cider(tmp_path):
@@ -104,11 +133,14 @@ def test_events_tell_the_story_and_the_best_checkpoint_has_pycocoevalcaps_cider(
         quick("mle", "attn+rswr", epochs=3, scheduled_sampling=0.2, scheduled_sampling_every=1, decay_every=1),
         quick("mle", "aoa", epochs=3, patience=1),
         quick("rl", "attn+rswr", epochs=3, patience=1),
+        quick("paraphrase", "paraphrase-tdiv", epochs=3, captions=1),
+        quick("cl", "contrastive", epochs=3),
+        quick("gan", "gan", epochs=3, warm_up=0.2),
     ],
-    ids=["attn", "aoa", "rl"],
+    ids=["attn", "aoa", "rl", "two-stage", "contrastive", "gan"],
 )
 def test_a_run_that_is_broken_off_ends_with_the_same_bytes(chosen, begun, tmp_path, monkeypatch):
-    start = begun if chosen.phase == "rl" else None
+    start = None if chosen.phase == "mle" else begun
     train(chosen, tmp_path / "whole", start=start)
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     # Within an epoch, between an epoch's two files, and at an epoch's end.

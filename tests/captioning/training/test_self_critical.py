@@ -48,9 +48,9 @@ def test_disc_subtracts_the_retrievers_loss_one_caption_of_each_image_at_a_time(
 
 
 def test_advantages_against_the_greedy_caption_and_the_other_samples():
-    rewards = np.array([[1.0, 2, 3]])
-    assert find_advantages(rewards, np.array([[1.5]])).tolist() == [[-0.5, 0.5, 1.5]]
-    assert find_advantages(rewards, np.empty((1, 0))).tolist() == [[-1.5, 0, 1.5]]
+    rewards = np.array([[[1.0, 2, 3]]])
+    assert find_advantages(rewards, np.array([[[1.5]]])).tolist() == [[[-0.5, 0.5, 1.5]]]
+    assert find_advantages(rewards, np.empty((1, 1, 0))).tolist() == [[[-1.5, 0, 1.5]]]
 
 
 @pytest.mark.parametrize("name", PLAIN)

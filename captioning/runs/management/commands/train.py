@@ -36,8 +36,9 @@ class Command(ProductCommand):
         self, *args: Any, name: str, recipe: str, preset: str, features: str, queue: bool, **options: Any
     ) -> None:
         dataset, changes = find_dataset(options["dataset"]), parse_changes(options["assignments"])
-        same = dataset.runs.filter(name=name, recipe=recipe, values=load_recipe(recipe, preset, changes).values)
-        run = (same.filter(feature_set__name=features) if features else same).first()
+        wanted, same = load_recipe(recipe, preset, changes).phases, dataset.runs.filter(name=name, recipe=recipe)
+        same = same.filter(feature_set__name=features) if features else same
+        run = next((each for each in same if each.settings == wanted), None)
         if run and run.ordered_steps[-1].can_retry:
             actions.resume_run(run)
         elif not (run and run.is_active):

@@ -1,0 +1,81 @@
+"""Leads a writer through given captions: teacher forcing, without padding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from captioning.decoding.sampling import pick_at_random
+from captioning.networks.base import Rows, Writer
+from captioning.networks.hardware import send
+from captioning.networks.vocabulary import END
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Captions without padding: every first token, then every second token, and so on, longest caption first."""
+
+    inputs: Tensor  # [tokens]
+    targets: Tensor  # [tokens]
+    shares: Tensor  # [tokens]: each token's share of the loss
+    slots: Tensor  # [captions], as in Rows
+    per_image: int
+    sizes: list[int]  # [time]: how many captions reach each position
+    replaced: Sequence[Tensor]  # [time]: the rows whose input is the network's own sample
+    places: Tensor  # [tokens]: each token's index in a grid of [slots, time]
+    is_real: Tensor  # [slots, time]
+
+    def lay_out(self, values: Tensor) -> Tensor:
+        """From [tokens, ...] to [slots, time, ...], padded with zeros."""
+        grid = values.new_zeros(self.is_real.numel(), *values.shape[1:])
+        return grid.index_copy(0, self.places, values).unflatten(0, self.is_real.shape)
+
+
+def pack(
+    captions: Sequence[Sequence[Sequence[int]]],  # [image][caption][word], without END
+    device: torch.device,
+    weights: np.ndarray | None = None,  # [captions], image after image
+    chance: float = 0,  # Of replacing each input word but the first.
+    random: np.random.Generator | None = None,
+) -> Packed:
+    per_image = max(map(len, captions))
+    slots = np.array([image * per_image + each for image, own in enumerate(captions) for each in range(len(own))])
+    flat = [caption for own in captions for caption in own]
+    lengths = np.array([len(caption) + 1 for caption in flat])
+    order = np.argsort(-lengths, kind="stable")
+    words = np.full((lengths.max() + 1, len(flat)), END)  # [time, captions]
+    for column, each in enumerate(order):
+        words[1 : lengths[each], column] = flat[each]
+    is_real = np.arange(lengths.max())[:, None] < lengths[order]
+    shares = np.broadcast_to(1 if weights is None else weights[order], is_real.shape)[is_real]
+    is_replaced = is_real & (random.random(is_real.shape) < chance if random else False)
+    is_replaced[0] = False
+    time, slot_lengths = np.arange(lengths.max()), np.zeros(len(captions) * per_image, int)
+    slot_lengths[slots] = lengths
+    return Packed(
+        inputs=send(words[:-1][is_real], device),
+        targets=send(words[1:][is_real], device),
+        shares=send((shares / shares.sum()).astype(np.float32), device),
+        slots=send(slots[order], device),
+        per_image=per_image,
+        sizes=is_real.sum(axis=1).tolist(),
+        replaced=send(is_replaced.nonzero()[1], device).split(is_replaced.sum(axis=1).tolist()),
+        places=send((slots[order] * len(time) + time[:, None])[is_real], device),
+        is_real=send(time < slot_lengths[:, None], device),
+    )
+
+
+def teacher_force(writer: Writer, packed: Packed) -> Tensor:
+    """The writer's outputs, [tokens, width], in the order of `packed.targets`."""
+    state = writer.start(packed.sizes[0])
+    outputs: list[Tensor] = []
+    for read, replaced in zip(writer.read(packed.inputs).split(packed.sizes), packed.replaced, strict=True):
+        if len(replaced):
+            own = pick_at_random(writer.predict(outputs[-1].index_select(0, replaced)).log_probabilities)
+            read = read.index_copy(0, replaced, writer.read(own))
+        rows = Rows(packed.slots[: len(read)], writer.images, packed.per_image)
+        output, state = writer.step(read, tuple(part[: len(read)] for part in state), rows)
+        outputs.append(output)
+    return torch.cat(outputs)

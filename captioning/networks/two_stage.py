@@ -1,0 +1,81 @@
+"""The two-stage decoder: Att2in2 writes a caption, and a second cell paraphrases it (Liu et al., 2019)."""
+
+import torch
+from torch import Tensor, nn
+
+from captioning.networks.att2in2 import Att2in2, advance
+from captioning.networks.attention import Attention
+from captioning.networks.base import Derived, Network, Regions, Rows, State, Writer
+from captioning.networks.layers import Reused, linear
+from captioning.networks.output import Output
+from captioning.recipes.settings import Settings
+
+
+class TwoStage(Att2in2):
+    """`look` gives the first stage's writer. The stages share only the word embeddings and the projected regions."""
+
+    def __init__(self, settings: Settings, words: int, feature_width: int) -> None:
+        super().__init__(settings, words, feature_width)
+        self.second = SecondStage(settings.width, words)
+
+    def rewrite(
+        self,
+        first: Writer,
+        regions: Regions,
+        states: Tensor,  # [first captions, time, width]: after the start and after each word
+        is_real: Tensor,  # [first captions, time]
+        sources: Tensor | None = None,  # [slots]: the first caption of each second one. By default, its image's.
+    ) -> Writer:
+        return SecondWriter(self, first, regions, states, is_real, sources)
+
+    @torch.no_grad()
+    def grow_from(self, trained: Network) -> None:
+        """Begin both stages as a trained Att2in2, so that only the reading of the first caption is new."""
+        self.load_state_dict(trained.state_dict(), strict=False)
+        for name, own in self.second.named_parameters():
+            if (learnt := trained.state_dict().get(name)) is not None:
+                own[: len(learnt)] = learnt
+
+
+class SecondStage(nn.Module):
+    def __init__(self, width: int, words: int) -> None:
+        super().__init__()
+        self.word_gates = nn.Linear(width, 5 * width)
+        self.keys, self.score = nn.Linear(width, width), nn.Linear(width, 1)
+        self.text = nn.Linear(width, width)
+        self.text_keys, self.text_score = nn.Linear(width, width), nn.Linear(width, 1)
+        # The five gates, the queries for the image and for the text, and the state's share of the merging gate.
+        self.recurrent = nn.Linear(width, 8 * width)
+        self.merge = nn.Linear(2 * width, width)
+        self.context_gates = nn.Linear(width, 2 * width)
+        self.output = nn.Linear(width, words)
+
+
+class SecondWriter(Derived):
+    def __init__(
+        self,
+        network: TwoStage,
+        first: Writer,
+        regions: Regions,
+        states: Tensor,
+        is_real: Tensor,
+        sources: Tensor | None,
+    ) -> None:
+        super().__init__(first)
+        stage, self._sources = network.second, sources
+        self.dropout = network.dropout if network.training else 0.0
+        self._image = Attention(stage.keys, stage.score, self.regions, regions.is_real)
+        self._text = Attention(stage.text_keys, stage.text_score, linear(stage.text, states), is_real)
+        self._word_gates, self._recurrent, self._merge, self._context_gates = (
+            Reused(layer, self.dtype) for layer in (stage.word_gates, stage.recurrent, stage.merge, stage.context_gates)
+        )
+        self._output = Output(stage.output, self.dtype)
+
+    def step(self, read: Tensor, state: State, rows: Rows) -> tuple[Tensor, State]:
+        hidden, cell = state
+        width = hidden.shape[1]
+        recurrent, for_image, for_text, for_gate = self._recurrent(hidden).split([5 * width, *[width] * 3], dim=1)
+        seen = self._image.to_images(for_image, rows)
+        said = self._text.to_sources(for_text, rows.image if self._sources is None else self._sources[rows.slots])
+        gate = (self._merge(torch.cat([seen, said], dim=1)) + for_gate).sigmoid()
+        return advance(read + recurrent, self._context_gates(said.lerp(seen, gate)), cell)

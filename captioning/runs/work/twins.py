@@ -1,0 +1,52 @@
+"""Training is deterministic, so a phase with the same inputs as a finished one takes that one's result."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from captioning.runs.models import Phase, Reading, Validation
+from captioning.runs.splits import describe_data
+from captioning.training.events import BEST
+from webapp.jobs.kinds import Run
+from webapp.stored import local_path, new_name, scratch_folder, storing
+
+
+def digest_inputs(phase: Phase) -> str:
+    run, settings, previous = phase.run, phase.settings, phase.previous
+    inputs = {
+        "settings": settings.decisive,
+        "data": describe_data(run.feature_set),
+        "graphs": settings.needs_graphs and run.graph_set_id,
+        "retriever": settings.needs_retriever and run.retriever,
+        "start": previous and previous.inputs,
+    }
+    return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()
+
+
+def find_twin(phase: Phase) -> Phase | None:
+    return Phase.objects.filter(inputs=phase.inputs, finished=True).first()
+
+
+def take_from_twin(job: Run, twin: Phase, phase: Phase) -> None:
+    from captioning.networks.checkpoints import read_checkpoint, write_checkpoint
+
+    phase.best, phase.finished = name_checkpoint(), True
+    phase.facts, phase.best_epoch, phase.best_cider = twin.facts, twin.best_epoch, twin.best_cider
+    with scratch_folder() as folder:
+        # A checkpoint says how to decode, and in that the two may differ.
+        write_checkpoint(replace(read_checkpoint(local_path(twin.best)), settings=phase.settings), folder / BEST)
+        with storing({phase.best: folder / BEST}, Phase.objects.filter(best=phase.best)), job.transaction():
+            phase.save()
+            _copy_rows(Reading, twin, phase)
+            _copy_rows(Validation, twin, phase)
+
+
+def _copy_rows(model: Any, twin: Phase, phase: Phase) -> None:
+    model.objects.filter(phase=phase).delete()
+    rows = model.objects.filter(phase=twin).values()
+    model.objects.bulk_create(model(**{**row, "id": None, "phase_id": phase.pk}) for row in rows)
+
+
+def name_checkpoint() -> str:
+    return new_name("checkpoints", ".safetensors")
