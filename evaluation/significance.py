@@ -54,8 +54,7 @@ class Resampled(Generic[System]):
         self._scores = combine(self._sums, images)  # [systems, columns]
 
         random = np.random.default_rng(seed)
-        draws = (_draw_counts(random, size, images) for size in _blocks(resamples, images))
-        self._bootstrap = combine(_weighted_sums(draws, stacked), images)  # [resamples, systems, columns]
+        self._bootstrap = bootstrap(stacked, combine, random, resamples)
         # No p-value is below 1 / swaps, and Holm multiplies it by the number of comparisons. Without more swaps for
         # more systems, nothing on a long leaderboard could be significant.
         swaps = max(resamples, 100 * (len(self._systems) - 1)) if len(self._systems) > 1 else 1
@@ -90,6 +89,15 @@ class Resampled(Generic[System]):
         if self._images < 2:
             return np.full((2, *samples.shape[1:]), None)
         return np.quantile(samples, [0.025, 0.975], axis=0)
+
+
+def bootstrap(
+    stacked: np.ndarray, combine: Callable[[np.ndarray, int], np.ndarray], random: np.random.Generator, resamples: int
+) -> np.ndarray:
+    """[resamples, systems, columns] scores, from [images, systems, statistics]. All systems get the same draws."""
+    images = len(stacked)
+    draws = (_draw_counts(random, size, images) for size in _blocks(resamples, images))
+    return combine(_weighted_sums(draws, stacked), images)
 
 
 def holm(p_values: Sequence[float] | np.ndarray) -> np.ndarray:

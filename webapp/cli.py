@@ -24,6 +24,7 @@ COMMANDS = {
     "score": "Score outputs against references (no database)",
     "recipes": "List the training recipes (no database)",
     "train": "Train a captioner, and caption the test split with it",
+    "experiment": "Train a set of recipes and seeds, and print their table",
     "caption": "Caption pictures with a checkpoint (no database)",
     "generate": "Caption a dataset with a pretrained model",
     "extract-features": "Extract features with a pretrained encoder",

@@ -62,6 +62,7 @@ INSTALLED_APPS = [
     "annotation.analysis",
     "captioning.runs",
     "captioning.pairs",
+    "captioning.experiments",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",

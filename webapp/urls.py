@@ -16,6 +16,7 @@ urlpatterns = [
     path("", include("evaluation.scores.urls")),
     path("", include("captioning.runs.urls")),
     path("", include("captioning.pairs.urls")),
+    path("", include("captioning.experiments.urls")),
     path("api/", include("webapp.api.urls")),
 ]
 handler403 = views.forbidden

@@ -37,12 +37,17 @@ def plan_retriever(
         "model_kind": TrainedModel.Kind.REWARD,
         "options": options,
     }
-    earlier = Job.objects.filter(kind=kinds.TRAIN_RETRIEVER)
     # One that is already running may have read the data before it last changed.
-    if waiting := earlier.filter(state=Job.State.QUEUED, settings__contains=settings).first():
-        return waiting.settings["name"], [waiting]
-    taken = {*TrainedModel.objects.values_list("name", flat=True), *earlier.values_list("settings__name", flat=True)}
-    name = next(name for number in count() if (name := f"{stem}-{number}" if number else stem) not in taken)
+    if waiting := Job.objects.filter(kind=kinds.TRAIN_RETRIEVER, state=Job.State.QUEUED, settings__contains=settings):
+        return waiting[0].settings["name"], [waiting[0]]
+    name = name_retriever(stem)
     return name, [
         create_job(kinds.TRAIN_RETRIEVER, f"Train the retriever {name}", settings | {"name": name}, user, after)
     ]
+
+
+def name_retriever(stem: str) -> str:
+    """A name that no model has, and that no job could give to one."""
+    jobs = Job.objects.filter(kind=kinds.TRAIN_RETRIEVER)
+    taken = {*TrainedModel.objects.values_list("name", flat=True), *jobs.values_list("settings__name", flat=True)}
+    return next(name for number in count() if (name := f"{stem}-{number}" if number else stem) not in taken)

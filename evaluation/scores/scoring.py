@@ -1,6 +1,6 @@
 """Computes the scores that a board lacks, and stores them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -35,19 +35,20 @@ def score_split(
     metrics: Sequence[Metric],
     held_out: Sequence[bool] = (False, True),
     *,
+    only: Collection[str] = (),
     retry: bool = False,
     options: Options | None = None,
     progress: Progress = ignore_progress,
     atomic: Atomic = transaction.atomic,
 ) -> Tally:
-    """Score every system that lacks a current score. `retry` also tries again what failed on the same inputs."""
+    """Score every entry, or `only` these ids, that lacks a current score. `retry` also tries failures again."""
     tally = Tally()
     # Each of several imports in a row asks for the same work. Taking turns, the later jobs find it done.
     with lock_dataset(f"{dataset.pk}\n{split}\n{[metric.name for metric in metrics]}"):
         while True:
             board = boards.open_board(Dataset.objects.get(pk=dataset.pk), split)
             with suppress(_Outdated):
-                if plan := _plan(board, metrics, held_out, retry):
+                if plan := _plan(board, metrics, held_out, only, retry):
                     _Work(board, plan, progress, atomic, tally).run(options)
                 return tally
 
@@ -56,9 +57,11 @@ def score_split(
 Plan = dict[bool, dict[Entry, list[Metric]]]
 
 
-def _plan(board: Board, metrics: Sequence[Metric], held_out: Sequence[bool], retry: bool) -> Plan:
+def _plan(
+    board: Board, metrics: Sequence[Metric], held_out: Sequence[bool], only: Collection[str], retry: bool
+) -> Plan:
     plan: Plan = {}
-    entries = [entry for entry in boards.list_entries(board) if entry.coverage]
+    entries = [entry for entry in boards.list_entries(board) if entry.coverage and (not only or entry.id in only)]
     # Where every image has a single reference, none can be held out.
     for store in [Store(board, mode) for mode in held_out if not mode or any(not e.system for e in entries)]:
         for entry in (entry for entry in entries if entry.system or store.held_out):

@@ -17,6 +17,8 @@ SIGNED_IN = {
 }
 ADMIN = {"accounts:people", "accounts:add-person", "accounts:edit-person", "accounts:reset-password"}
 ADMIN |= {"audit:events"}
+ADMIN |= {f"experiments:{name}" for name in ("new", "resume", "cancel", "delete")}
+ADMIN |= {"api:start-experiment", "api:experiment-resume", "api:experiment-cancel"}
 ADMIN |= {f"runs:{name}" for name in ("new", "cancel", "resume", "delete", "delete-features", "delete-model")}
 ADMIN |= {"jobs:workers", "api:train", "api:run-cancel", "api:run-resume"}
 ADMIN |= {

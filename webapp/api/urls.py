@@ -16,4 +16,6 @@ urlpatterns = [
     path("", include("evaluation.graphs.api")),
     path("", include("evaluation.scores.api")),
     path("", include("captioning.runs.api")),
+    path("", include("captioning.pairs.api")),
+    path("", include("captioning.experiments.api")),
 ]

@@ -1,0 +1,1 @@
+"""Named sets of recipes and seeds, which end in one table."""

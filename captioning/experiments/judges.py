@@ -1,0 +1,142 @@
+"""The retrievers that judge an experiment's R@K. One that sees images as the captioners do is never used unsaid."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from captioning.experiments.models import Experiment
+from captioning.recipes import load_recipe
+from captioning.runs import actions as runs
+from captioning.runs import kinds
+from captioning.runs.retrievers import name_retriever, size_retriever
+from captioning.runs.splits import describe_data, find_splits
+from captioning.runs.tools import TrainRetriever
+from evaluation.graphs.actions import active_jobs
+from evaluation.metrics import COLUMNS, METRICS, Metric
+from evaluation.scores.retrievers import list_retriever_metrics, retriever_id
+from webapp.accounts.models import User
+from webapp.datasets.models import Dataset
+from webapp.errors import UserError
+from webapp.features.models import FeatureSet
+from webapp.jobs.models import Job
+from webapp.trained.models import TrainedModel
+
+PRETRAINED = "siglip"  # The leaderboard's own retriever.
+JUDGE_ENCODER = "facebook/dinov2-small"
+
+
+class Judge(NamedTuple):
+    name: str
+    metric: Metric
+    shares_encoder: bool
+    about: str
+
+
+def is_retrieval(column: str) -> bool:
+    return COLUMNS[column][0].name == "retrieval"
+
+
+def _name_encoder(feature_set: FeatureSet) -> str:
+    """Sizes of one family learnt from the same data to see alike, so they count as one."""
+    model = (feature_set.encoder or {}).get("model", "").lower()
+    return next((family for family in (PRETRAINED, "dinov2") if family in model), model or str(feature_set.pk))
+
+
+def share_encoder(first: FeatureSet, second: FeatureSet | None) -> bool:
+    return second is not None and _name_encoder(first) == _name_encoder(second)
+
+
+def _list_models(dataset: Dataset) -> dict[str, TrainedModel]:
+    kept = dataset.retrievers.filter(kind=TrainedModel.Kind.RETRIEVER).select_related("feature_set")
+    return {model.name: model for model in kept.order_by("pk")}
+
+
+def _list_training(dataset: Dataset) -> dict[str, Job]:
+    jobs = active_jobs(kinds.TRAIN_RETRIEVER).filter(
+        settings__dataset=dataset.pk, settings__model_kind=TrainedModel.Kind.RETRIEVER
+    )
+    return {job.settings["name"]: job for job in jobs}
+
+
+def offer_retrievers(dataset: Dataset) -> list[str]:
+    return list(dict.fromkeys([*_list_models(dataset), *_list_training(dataset), PRETRAINED]))
+
+
+def check_retrievers(dataset: Dataset, names: Sequence[str]) -> list[str]:
+    known = offer_retrievers(dataset)
+    if unknown := [name for name in names if name not in known]:
+        raise UserError(f"{dataset} has no retriever for R@K named “{unknown[0]}”. Choose from {', '.join(known)}.")
+    return list(dict.fromkeys(names))
+
+
+def choose_captioner_features(dataset: Dataset, name: str) -> FeatureSet:
+    """By default the newest that are not a judge's, since a judge's are often the last to be extracted."""
+    judged = {model.feature_set_id for model in _list_models(dataset).values()}
+    sets = list(dataset.feature_sets.filter(width__gt=0))
+    sets.sort(key=lambda each: (_name_encoder(each) == "dinov2", each.pk in judged))
+    return sets[0] if sets and not name else runs.choose_features(dataset, name)
+
+
+def list_judges(experiment: Experiment) -> dict[str, Judge]:
+    """Those of its retrievers that exist."""
+    models, features = _list_models(experiment.dataset), experiment.feature_set
+    metrics = {retriever_id(metric): metric for metric in list_retriever_metrics(experiment.dataset)}
+    judges = {}
+    for name in experiment.retrievers:
+        if (model := models.get(name)) and model.feature_set:
+            about = f"{model.settings['network']}, trained here on {model.feature_set}"
+            if model.settings.get("data") != describe_data(model.feature_set):
+                about += " before the dataset or these features last changed"
+            judges[name] = Judge(name, metrics[model.pk], share_encoder(features, model.feature_set), about)
+        elif name == PRETRAINED:
+            judges[name] = Judge(name, METRICS["retrieval"], _name_encoder(features) == PRETRAINED, "pretrained SigLIP")
+    return judges
+
+
+def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[Job]:
+    """Give the experiment a retriever if it needs one, and return the steps that its retrievers still wait for."""
+    dataset, steps = experiment.dataset, []
+    if not any(map(is_retrieval, experiment.definition.columns)):
+        return []
+    known = offer_retrievers(dataset)
+    names = [name for name in experiment.retrievers if name in known]
+    if not names and (found := _find_independent(experiment)):
+        names = [found]
+    elif not names and train:
+        name, steps = _plan_default(experiment, user)
+        names = [name]
+    experiment.retrievers = names
+    experiment.save(update_fields=["retrievers"])
+    return steps or [job for name, job in _list_training(dataset).items() if name in names]
+
+
+def _find_independent(experiment: Experiment) -> str | None:
+    """Of those that exist or are being trained, the oldest with another encoder, and the file's network if any has."""
+    dataset, sets = experiment.dataset, experiment.dataset.feature_sets.in_bulk()
+    found = [(name, model.feature_set, model.settings) for name, model in _list_models(dataset).items()]
+    for name, job in _list_training(dataset).items():
+        found.append((name, sets.get(job.settings["feature_set"]), job.settings["options"]))
+    found.sort(key=lambda each: each[2]["network"] != experiment.definition.judge)
+    return next((name for name, features, _ in found if not share_encoder(experiment.feature_set, features)), None)
+
+
+def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[Job]]:
+    dataset, network, features = experiment.dataset, experiment.definition.judge, _choose_judge_features(experiment)
+    for model in _list_models(dataset).values():
+        if model.feature_set == features and model.settings["network"] == network:
+            return model.name, []
+    size = size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
+    name = name_retriever(f"{network}-{features.name}"[:90])
+    return name, TrainRetriever.check(
+        dataset, size | {"name": name, "network": network, "features": features.name}, None
+    ).plan(user)
+
+
+def _choose_judge_features(experiment: Experiment) -> FeatureSet:
+    """Other features; or else new ones; or, without pictures to make them from, the captioners' own."""
+    dataset, own = experiment.dataset, experiment.feature_set
+    if other := next((each for each in dataset.feature_sets.filter(width__gt=0) if not share_encoder(own, each)), None):
+        return other
+    if find_splits(dataset).every.filter(picture="").exists():
+        return own
+    encoder = runs.DEFAULT_ENCODER if _name_encoder(own) == "dinov2" else JUDGE_ENCODER
+    return runs.find_encoded(dataset, encoder, runs.DEFAULT_GRID)

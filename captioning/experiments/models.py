@@ -1,0 +1,77 @@
+from functools import cached_property
+
+from django.conf import settings as django_settings
+from django.db import models
+from django.urls import reverse
+
+from captioning.experiments.definitions import Definition, Row, parse_definition
+from captioning.runs.models import FIRST, TrainingRun
+from webapp.datasets.models import Dataset, System
+from webapp.features.models import FeatureSet
+from webapp.jobs.models import Job
+
+
+class Experiment(models.Model):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="experiments", db_index=False)
+    name = models.CharField(max_length=110)
+    file = models.CharField(max_length=100, help_text="The name of its file, without .toml.")
+    text = models.TextField(help_text="The file, as it was when the experiment was last started.")
+    preset = models.CharField(max_length=50, blank=True)
+    changes = models.JSONField(default=dict, help_text="Settings for every row.")
+    feature_set = models.ForeignKey(FeatureSet, models.CASCADE, related_name="+")
+    retrievers = models.JSONField(default=list, help_text="The names of those that judge R@K. Claims use the first.")
+    download_spice = models.BooleanField(default=False)
+    steps = models.ManyToManyField(Job, related_name="experiments", help_text="Its own. Its runs have theirs.")
+    user = models.ForeignKey(django_settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-pk"]
+        constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="one_experiment_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("experiments:experiment", args=[self.pk])
+
+    @cached_property
+    def definition(self) -> Definition:
+        return parse_definition(self.text)
+
+    @property
+    def every_step(self) -> models.QuerySet[Job]:
+        """Its own and its runs', oldest first."""
+        of_runs = Job.objects.filter(runs__members__experiment=self).values("pk")
+        steps = Job.objects.filter(models.Q(pk__in=self.steps.values("pk")) | models.Q(pk__in=of_runs))
+        return steps.defer("log").order_by("pk")
+
+    @property
+    def state(self) -> str:
+        states = set(self.every_step.values_list("state", flat=True))
+        order = [Job.State.RUNNING, Job.State.QUEUED, Job.State.FAILED, Job.State.CANCELLED]
+        return next((state for state in order if state in states), Job.State.DONE)
+
+
+class Member(models.Model):
+    """One seed of one row. Several rows, and several experiments, may share its run."""
+
+    experiment = models.ForeignKey(Experiment, models.CASCADE, related_name="members", db_index=False)
+    row = models.CharField(max_length=100)
+    seed = models.PositiveIntegerField()
+    run = models.ForeignKey(TrainingRun, models.SET_NULL, null=True, related_name="members")
+    shortened = models.TextField(blank=True, help_text="How the row's training was cut short, if it was.")
+
+    class Meta:
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["experiment", "row", "seed"], name="one_member_a_seed")]
+
+
+def find_system(run: TrainingRun, row: Row) -> System | None:
+    """The run's captions that the row scores, unless an import has since put others in their place."""
+    if row.system == FIRST:
+        system = System.objects.filter(dataset=run.dataset_id, name=f"{run.name}:{FIRST}").first()
+    else:
+        phases = [phase for phase in run.phases.all() if row.system in ("", phase.name)]
+        system = phases[-1].system if phases else None
+    return system if system and system.revision == 1 else None

@@ -1,0 +1,106 @@
+"""The sentences that go wherever an experiment's figures go."""
+
+from collections.abc import Iterator
+
+from captioning.experiments.definitions import HUMAN
+from captioning.experiments.judges import is_retrieval
+from captioning.experiments.results import ENTAILMENT_COLUMN, Comparison, Results
+from evaluation.scores.display import format_difference
+from webapp.datasets.formats.values import count
+
+INTERVALS = (
+    "Each figure is a mean over the row's seeds. Its 95% interval covers both the seed and the sample of test images. "
+    "With one seed it covers the images alone, and for counts such as Dist-2 the seeds alone."
+)
+VERDICTS = (
+    "Each difference is paired by seed and by image, on the seeds that both rows have. A claim held if the whole 95% "
+    "interval is on its side of the bound, did not hold if none of it is, and is otherwise not shown. With one seed, a "
+    "verdict is about those two runs only. Nothing is corrected for the number of comparisons."
+)
+ENTAILMENT = (
+    "Entailment is the share of images on which a row's caption entails the baseline's and not the reverse, less the "
+    "share on which it is the other way round, by {}."
+)
+
+
+def describe_scope(results: Results) -> str:
+    experiment = results.experiment
+    size = f"the preset {experiment.preset}" if experiment.preset else "the published sizes"
+    changes = "".join(f", {key}={value}" for key, value in experiment.changes.items())
+    return (
+        f"{results.board.title}: {count(len(results.board.images), 'image')}. "
+        f"Trained on {experiment.feature_set}, with {size}{changes}."
+    )
+
+
+def list_notes(results: Results) -> list[str]:
+    return list(dict.fromkeys([INTERVALS, *describe_judges(results), *_describe_rows(results), *_warn(results)]))
+
+
+def describe_judges(results: Results) -> Iterator[str]:
+    experiment = results.experiment
+    if any(map(is_retrieval, experiment.definition.columns)) and not results.judges:
+        yield "R@K has no retriever yet."
+    for judge in results.judges.values():
+        if judge.shares_encoder:
+            relation = "It shares its encoder with the captioners' features, which may flatter R@K."
+        elif experiment.feature_set.encoder:
+            relation = "It shares no encoder with the captioners' features."
+        else:
+            relation = "The captioners' features are imported, so their encoder is not known here."
+        yield f"R@K is among all {len(results.board.images):,} test images, by {judge.name} ({judge.about}). {relation}"
+
+
+def _describe_rows(results: Results) -> Iterator[str]:
+    definition = results.experiment.definition
+    for line in results.lines:
+        if line.shortened:
+            yield f"{line.label} had shorter training: {line.shortened}."
+        if line.row.name == HUMAN:
+            yield f"“{line.label}” is one reference of each image, scored against the rest. Other rows have all."
+    graphs = {each.run.graph_set for line in results.lines for each in line.samples.values() if each.run}
+    if models := sorted(f"{each.model} at {each.revision[:7]}" for each in graphs if each):
+        yield f"Inference graphs are by {', and for other runs by '.join(models)}."
+    if definition.source:
+        yield f"Figures marked as published are from {definition.source}. They were not measured here."
+    yield from definition.notes
+
+
+def _warn(results: Results) -> Iterator[str]:
+    if not results.experiment.dataset.human_references:
+        yield "The references are model-written."
+    for metric, score in results.scores:
+        if score.error:
+            yield f"{metric.title} was not computed. {score.error}"
+    retrieval = {judge.metric for judge in results.judges.values()}  # Their notes say what is said above.
+    for line in results.lines:
+        scores = (score for each in line.samples.values() for m, score in each.scores.items() if m not in retrieval)
+        yield from (f"{line.label}: {note}" for score in scores for note in score.notes)
+
+
+def list_claim_notes(results: Results) -> list[str]:
+    models = sorted({comparison.model for comparison in results.comparisons} - {""})
+    return [VERDICTS, *[ENTAILMENT.format(" and ".join(models))] * bool(models)]
+
+
+def list_signatures(results: Results) -> list[str]:
+    return list(dict.fromkeys(score.signature for _, score in results.scores if score.signature))
+
+
+def word_comparison(comparison: Comparison) -> dict[str, str]:
+    column, estimate, shares = comparison.column, comparison.estimate, comparison.shares
+    difference = format_difference(column, estimate.score) if estimate else "–"
+    if estimate and estimate.low is not None and estimate.high is not None:
+        difference += f" ({format_difference(column, estimate.low)} to {format_difference(column, estimate.high)})"
+    if shares:
+        difference += f": {shares[0]:.1%} against {shares[1]:.1%}"
+    if comparison.claim.published and column is ENTAILMENT_COLUMN:
+        difference += "; published: {:.1f}% against {:.1f}%".format(*comparison.claim.published)
+    return {
+        "row": comparison.line.title,
+        "baseline": comparison.baseline.title,
+        "claimed": f"{column.name} {comparison.side} {comparison.bound:g}",
+        "difference": difference,
+        "seeds": ", ".join(format_difference(column, each) for each in comparison.differences.values()) or "–",
+        "verdict": comparison.verdict + ", on one seed" * (len(comparison.differences) == 1),
+    }
