@@ -1,0 +1,182 @@
+import json
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import call_command
+from django.urls import reverse
+
+from captioning.experiments import actions, judges, planning
+from captioning.experiments.models import Experiment
+from captioning.runs import actions as runs
+from captioning.runs.work import training
+from webapp.errors import UserError
+from webapp.jobs.models import Job
+from webapp.trained.models import TrainedModel
+
+QUICK = {"width": 16, "epochs": 1, "max_words": 8, "training_words": 8}
+FILE = """
+preset = "toy"
+seeds = [0]
+columns = ["CIDEr", "R@1"]
+settings = { width = 16, epochs = 1, max_words = 8, training_words = 8 }
+[rows]
+attn = {}
+"attn:mle" = {}
+wr = { recipe = "attn", settings = { wr = true, graph = "jaccard" } }
+"paraphrase-length:first" = { seeds = [0] }
+[[claims]]
+text = "Wr says more"
+rows = ["wr"]
+baseline = "attn"
+above = { Entailment = 0 }
+"""
+PLAIN = FILE.replace(', "R@1"', "").partition('"paraphrase')[0]
+
+
+def plan(dataset, name="mine", text=PLAIN, seeds=(), only=(), **options):
+    experiment = actions.define_experiment(dataset, None, name, text, **options)
+    return experiment, planning.plan_experiment(experiment, experiment.definition.choose(only, seeds), None)
+
+
+@pytest.fixture
+def command(dataset, in_process, tmp_path, capsys):
+    def command(text, *arguments):
+        (tmp_path / "mine.toml").write_text(text)
+        in_process.clear()
+        capsys.readouterr()
+        call_command("experiment", "colours", str(tmp_path / "mine.toml"), "--format=json", *arguments)
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+@pytest.mark.slow
+def test_one_command_trains_judges_and_reports_and_repeating_it_does_only_what_is_new(command, in_process, tmp_path):
+    table = command(FILE, "--save", str(tmp_path / "table.md"))
+    attn, mle, _, first = table["rows"]
+
+    assert [row["runs"][0]["system"] for row in (attn, mle, first)] == [
+        "attn-s0:rl",
+        "attn-s0:mle",
+        "paraphrase-length-s0:first",
+    ]
+    assert table["retrievers"][0]["shares_encoder"] is False
+    assert all(row["scores"]["R@1"]["mean"] is not None for row in table["rows"])
+    assert table["claims"][0]["verdict"] != "pending"
+    assert "shares no encoder" in (tmp_path / "table.md").read_text()
+    assert "Taken from attn-s0" in str(Job.objects.get(title="Train wr-s0: maximum likelihood").result)
+
+    assert command(FILE) == table
+    assert [job.kind for job in in_process] == [planning.SCORE]
+    extended = command(FILE, "--seeds", "0-1", "--only", "attn")
+    assert [row["seeds"] for row in extended["rows"]] == [[0, 1], [0, 1], [0], [0]]
+    assert sum(job.kind == "train" for job in in_process) == 2
+    assert command(FILE, "--report", "--seeds", "0-5") == extended
+
+
+@pytest.mark.slow
+def test_a_run_that_fails_spares_the_others_and_is_resumed_next_time(command, dataset, monkeypatch):
+    def train(job, phase):
+        if phase.run.name == "attn-s0" and phase.name == "rl":
+            raise UserError("No memory.")
+        real(job, phase)
+
+    real = training._train
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r"attn-s0: self-critical” did not.*No memory"):
+        patch.setattr(training, "_train", train)
+        command(PLAIN)
+    assert dataset.runs.get(name="wr-s0").current_step.state == "done"
+    assert Experiment.objects.get().state == "failed"
+
+    assert [row["seeds"] for row in command(PLAIN)["rows"]] == [[0]] * 3
+    assert (Experiment.objects.get().state, dataset.runs.count()) == ("done", 2)
+
+
+def test_runs_are_adopted_whatever_their_name_and_twins_wait_for_the_first(dataset):
+    own = runs.plan_run(dataset, "by hand", "attn", None, "toy", QUICK)
+    runs.plan_run(dataset, "wider", "attn", None, "toy", QUICK | {"seed": 1, "width": 24})
+    experiment, steps = plan(dataset, seeds=[0, 1])
+    by_name = {
+        run.name: {step.title.rpartition(": ")[2]: step for step in run.ordered_steps} for run in dataset.runs.all()
+    }
+
+    assert [member.run.name for member in experiment.members.all()] == [own.name] * 2 + ["wr-s0"] + ["attn-s1"] * 2 + [
+        "wr-s1"
+    ]
+    assert by_name["by hand"]["maximum likelihood"] in by_name["wr-s0"]["maximum likelihood"].needs.all()
+    assert by_name["by hand"]["self-critical"] not in by_name["wr-s0"]["self-critical"].needs.all()
+    assert not by_name["attn-s1"]["maximum likelihood"].needs.filter(kind="train").exists()
+    assert plan(dataset, seeds=[0, 1]) == (experiment, steps)
+
+
+def test_cancelling_spares_what_another_experiment_needs(dataset):
+    first, _ = plan(dataset)
+    second, _ = plan(dataset, "other", only=["wr"])
+    actions.cancel_experiment(first)
+
+    assert dataset.runs.get(name="attn-s0").ordered_steps[-1].state == "cancelled"
+    assert set(second.every_step.values_list("state", flat=True)) == {"queued"}
+    assert not Job.objects.filter(state="cancelled", needed_by__in=second.every_step).exists()
+    plan(dataset)
+    assert set(first.every_step.values_list("state", flat=True)) == {"queued"}
+    assert dataset.runs.count() == 2
+
+
+def test_the_default_judge_has_another_encoder_and_one_that_has_not_is_marked(dataset, web, encoder):
+    def keep(name, features, kind="retriever"):
+        dataset.feature_sets.filter(pk=features.pk).update(width=16)
+        TrainedModel.objects.create(
+            kind=kind, name=name, files=[], dataset=dataset, feature_set=features, settings={"network": "vse++"}
+        )
+
+    own = runs.choose_features(dataset)
+    keep("coarser", runs.find_encoded(dataset, encoder, 1))
+    other = runs.find_encoded(dataset, "facebook/dinov2-small", 2)
+    keep("reward", other, "reward")
+    experiment, steps = plan(dataset, text=FILE, only=["attn"], features=own.name)
+    [judge] = [step for step in steps if step.kind == "train-retriever"]
+
+    assert (judge.settings["feature_set"], experiment.retrievers) == (other.pk, [judge.settings["name"]])
+    assert judges.choose_captioner_features(dataset, "") != other
+    with pytest.raises(UserError, match="no retriever for R@K named “reward”"):
+        plan(dataset, text=FILE, retrievers=["reward"])
+    plan(dataset, text=FILE, only=["attn"], retrievers=["coarser"])
+    page = web.get(experiment.get_absolute_url()).text
+    assert "R@1 (same encoder)" in page
+    assert "It shares its encoder" in page
+
+
+def test_an_admin_starts_one_with_a_click_a_file_or_a_request(dataset, admin, web):
+    new, start = (reverse(name, args=[dataset.pk]) for name in ("experiments:new", "api:start-experiment"))
+    assert "Ask an admin" in web.get(reverse("experiments:list", args=[dataset.pk])).text
+    clicked = admin.post(new, {"experiment": "liu2019-table4"}, follow=True)
+    assert "First decoding" in clicked.text
+    assert Experiment.objects.get().members.count() == 9
+
+    upload = SimpleUploadedFile("mine.toml", PLAIN.encode("utf-8-sig"))
+    admin.post(new, {"upload": upload, "only": "wr", "seeds": "4", "changes": "beam=2"})
+    request = {"experiment": "mine", "definition": PLAIN, "only": ["wr"], "seeds": [5], "settings": {"beam": 2}}
+    answer = admin.post(start, request, "application/json").json()
+    assert [(member["row"], member["seed"]) for member in answer["members"]] == [("wr", 4), ("wr", 5)]
+
+    assert "There is no row" in admin.post(new, {"experiment": "flickr8k", "only": "nothing"}).text
+    assert "no key “seed”" in admin.post(start, {"experiment": "flickr8k", "seed": 1}, "application/json").text
+    assert Experiment.objects.count() == 2
+
+
+@pytest.mark.slow
+def test_a_queued_experiment_is_cancelled_resumed_and_deleted_from_its_page(dataset, admin, boss, finish):
+    experiment = actions.launch_experiment(dataset, boss, only=["attn"], file="mine", text=PLAIN)
+
+    def press(button):
+        return admin.post(reverse(f"experiments:{button}", args=[experiment.pk]))
+
+    assert press("delete").status_code == 400
+    press("cancel")
+    assert experiment.state == "cancelled"
+    press("resume")
+    finish()
+    assert experiment.state == "done"
+    assert "No scores yet" not in admin.get(experiment.get_absolute_url()).text
+    press("delete")
+    assert (Experiment.objects.count(), dataset.runs.count()) == (0, 1)
