@@ -34,6 +34,6 @@ def make_dataset(name="pets", images=3, references=5, split="test"):
 
 def make_system(dataset, name, caption):
     """`caption` maps an image's key to the system's output."""
-    system = System.objects.create(dataset=dataset, name=name)
+    system = System.objects.create(dataset=dataset, name=name, output_count=dataset.images.count())
     Output.objects.bulk_create(Output(system=system, image=i, text=caption(i.key)) for i in dataset.images.all())
     return system

@@ -39,13 +39,13 @@ def find_splits(dataset: Dataset, needs_test: bool = True) -> Splits:
     referenced = images.filter(Exists(Reference.objects.filter(image=OuterRef("pk"))))
     training, validation = (referenced.filter(split__in=names) for names in (TRAINING_SPLITS, VALIDATION_SPLITS))
     test = images.filter(split=TEST_SPLIT)
-    has = some(sorted(filter(None, images.order_by().values_list("split", flat=True).distinct())), 8) or "none"
+    has = some(sorted(filter(None, dataset.split_counts)), 8) or "none"
     advice = f"The splits of {dataset}: {has}. Import a split list to change them."
-    if training.count() < 4:
+    if training[:4].count() < 4:
         raise UserError(f"Training needs a split named train, with references for at least 4 images. {advice}")
     if needs_test and not test.exists():
         raise UserError(f"A run ends by captioning a split named {TEST_SPLIT}. {advice}")
-    if validation.count() < 2:
+    if validation[:2].count() < 2:
         ids = list(training.values_list("pk", flat=True))
         held = ids[:: min(max(HELD_OUT_EVERY, len(ids) // MOST_HELD_OUT), len(ids) // 2)]
         training, validation = training.exclude(pk__in=held), referenced.filter(pk__in=held)

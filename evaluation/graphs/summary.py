@@ -3,13 +3,19 @@
 from typing import Any
 
 import numpy as np
+from django.db.models import Count, Q
 
-from evaluation.graphs import lookup
+from evaluation.graphs import actions, lookup
 from evaluation.graphs.models import GraphSet
 from evaluation.inference import ranking
 from evaluation.inference.ranking import Relation
+from webapp.jobs.actions import start_job
+from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.jobs.models import Job
 
 BINS = 40
+SUMMARISE = "summarise graphs"
+MOST_IMAGES_AT_ONCE = 40_000
 
 
 def summarise(graph_set: GraphSet, split: str = "") -> dict[str, Any]:
@@ -18,6 +24,25 @@ def summarise(graph_set: GraphSet, split: str = "") -> dict[str, Any]:
         graph_set.summaries[split] = _count(graph_set, split)
         GraphSet.objects.filter(pk=graph_set.pk, changes=graph_set.changes).update(summaries=graph_set.summaries)
     return graph_set.summaries[split]
+
+
+def summarise_soon(graph_set: GraphSet, split: str) -> tuple[dict[str, Any] | None, Job | None]:
+    """For a page: the summary or, while a large dataset has none, the job that it waits for."""
+    if split in graph_set.summaries or graph_set.dataset.image_count <= MOST_IMAGES_AT_ONCE:
+        return summarise(graph_set, split), None
+    # While graphs are being made, a summary would be out of date before it was done.
+    if making := actions.active_jobs(actions.GRAPHS).filter(settings__dataset=graph_set.dataset_id, state="running"):
+        return None, making[0]
+    settings = {"graph_set": graph_set.pk, "split": split, "changes": graph_set.changes}
+    last = Job.objects.filter(kind=SUMMARISE, settings=settings).exclude(state=Job.State.DONE).first()
+    return None, last or start_job(SUMMARISE, f"Sum up the graphs of {graph_set.dataset}", settings, None)
+
+
+@job_kind(SUMMARISE)
+def run_summary(run: Run) -> Message:
+    for graph_set in GraphSet.objects.filter(pk=run.settings["graph_set"]):
+        summarise(graph_set, run.settings["split"])
+    return {"summary": "The graphs are summed up."}
 
 
 def _count(graph_set: GraphSet, split: str) -> dict[str, Any]:
@@ -34,12 +59,14 @@ def _count(graph_set: GraphSet, split: str) -> dict[str, Any]:
     return {
         "model": graph_set.model,
         "revision": graph_set.revision,
-        "graphs": graphs.count(),
+        **graphs.aggregate(
+            graphs=Count("pk"),
+            with_chain=Count("pk", filter=Q(depth__gte=2)),
+            without_edges=Count("pk", filter=Q(edges=0)),
+            with_conflict=Count("pk", filter=Q(conflict__gt=ranking.LIKELY_CONFLICT)),
+        ),
         "missing": lookup.without_graph(images, graph_set).count(),
         "stale": graph_set.graphs.filter(stale=True, image__in=images).count(),
-        "with_chain": graphs.filter(depth__gte=2).count(),
-        "without_edges": graphs.filter(edges=0).count(),
-        "with_conflict": graphs.filter(conflict__gt=ranking.LIKELY_CONFLICT).count(),
         "relations": {relation.name.lower(): int(relations[relation]) for relation in Relation},
         "score_histogram": histogram.tolist(),
     }

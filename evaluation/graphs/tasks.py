@@ -65,6 +65,11 @@ def score_pairs(model: str, revision: str, pairs: list[tuple[str, str]]) -> dict
                 _answers.update({(revision, *pair): score for pair, score in zip(new, scores, strict=True)})
         except UserError as error:
             return {"error": str(error)}
+        except (MemoryError, RuntimeError) as error:
+            if not isinstance(error, MemoryError) and "memory" not in str(error):  # torch raises RuntimeError
+                raise
+            keep_model.cache_clear()
+            return {"error": "The interactive worker ran out of memory. Try again, or with fewer or shorter captions."}
         return {"scores": [_answers[revision, p, h] for p, h in pairs]}
 
 

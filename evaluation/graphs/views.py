@@ -7,7 +7,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 from evaluation.graphs import actions, lookup
 from evaluation.graphs.panel import describe_panel
 from evaluation.graphs.serializers import GraphJob, SplitQuery, read
-from evaluation.graphs.summary import summarise
+from evaluation.graphs.summary import summarise, summarise_soon
 from evaluation.graphs.tasks import warm_up
 from evaluation.inference import DEFAULT_MODEL, charts
 from evaluation.inference.ranking import Relation
@@ -28,12 +28,13 @@ def dataset_graphs(request: HttpRequest, dataset_id: int) -> HttpResponse:
 
     split = _read_split(request, dataset)
     graph_sets = list(dataset.graph_sets.all())
-    summary = summarise(graph_sets[0], split) if graph_sets else None
+    summary, awaited = summarise_soon(graph_sets[0], split) if graph_sets else (None, None)
     context = {
         "dataset": dataset,
         "split": split,
         "splits": [(name, images) for name, images in dataset.split_counts.items() if name],
         "summary": summary,
+        "awaited": awaited,
         "skip_missing": "true" if summary and summary["missing"] else None,
         "charts": _draw_charts(summary) if summary else None,
         "models": list(

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import django_filters
-from django.db.models import Count, Prefetch, QuerySet
+from django.db.models import Prefetch, QuerySet
 from django.http import FileResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
@@ -16,9 +16,11 @@ from rest_framework.routers import SimpleRouter
 
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.parsers import JSONParser
 from webapp.api.validation import validated
 from webapp.datasets import jobs, serializers
 from webapp.datasets.exports import export_dataset, export_system
+from webapp.datasets.gallery import MOST_COUNTED
 from webapp.datasets.models import Dataset, Image, Output, System
 from webapp.datasets.search import with_words
 from webapp.datasets.storage import picture_response
@@ -36,7 +38,7 @@ class ImportedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any
     """Datasets and systems: an import makes one, and a job deletes it."""
 
     http_method_names = ["get", "post", "patch", "delete", "head", "options"]
-    parser_classes = [parsers.MultiPartParser, parsers.JSONParser]
+    parser_classes = [parsers.MultiPartParser, JSONParser]
 
     @extend_schema(responses=STARTS_A_JOB)
     def destroy(self, request: Request, pk: str) -> Response:
@@ -69,7 +71,7 @@ class DatasetViewSet(ImportedViewSet):
 class SystemViewSet(ImportedViewSet):
     """Named sources of captions on a dataset."""
 
-    queryset = System.objects.annotate(output_count=Count("outputs")).order_by("dataset_id", "name")
+    queryset = System.objects.order_by("dataset_id", "name")
     serializer_class = serializers.SystemSerializer
     filterset_fields = ["dataset", "name"]
 
@@ -99,6 +101,21 @@ class ImageFilter(django_filters.FilterSet):
         return with_words(images, text)
 
 
+class ImageIds:
+    """What a paginator needs of a selection that may hold millions of images."""
+
+    def __init__(self, images: QuerySet[Image], size: int | None) -> None:
+        self.ids = images.values_list("pk", flat=True)
+        self.size = self.ids.count() if size is None else size
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, part: slice) -> list[int]:
+        # Asked for only a few, the planner would read every image in the hope of early matches.
+        return list(self.ids[part.start : part.stop + MOST_COUNTED])[: part.stop - part.start]
+
+
 @extend_schema_view(picture=extend_schema(responses={(200, "image/jpeg"): OpenApiTypes.BINARY}))
 class ImageViewSet(viewsets.ReadOnlyModelViewSet[Image]):
     """Images, each with its references and every system's output."""
@@ -108,6 +125,15 @@ class ImageViewSet(viewsets.ReadOnlyModelViewSet[Image]):
     )
     serializer_class = serializers.ImageSerializer
     filterset_class = ImageFilter
+
+    def paginate_queryset(self, queryset: Any) -> Any:
+        asked = {name: self.request.query_params.get(name, "").strip() for name in ImageFilter.base_filters}
+        size = None
+        if not asked["search"] and not asked["key"]:
+            datasets = Dataset.objects.filter(**{"pk": asked["dataset"]} if asked["dataset"] else {})
+            size = sum(dataset.count_images(asked["split"]) for dataset in datasets)
+        ids: Any = ImageIds(queryset, size)
+        return self.get_queryset().filter(pk__in=super().paginate_queryset(ids))
 
     @action(detail=True, content_negotiation_class=AnyAccept)
     def picture(self, request: Request, pk: str) -> FileResponse:

@@ -45,42 +45,58 @@ class Selection:
         return search.find_stems(self.text) if self.text else []
 
     @cached_property
-    def images(self) -> QuerySet[Image]:
-        images = self.dataset.images.all()
-        if self.split:
-            images = images.filter(split=self.split)
-        if self.text:
-            images = search.with_words(images, self.text) if self.stems else images.none()
-        if self.view:
-            images = self.view.apply(self.dataset, images)
-        # The primary key settles ties, so that no image appears on two pages.
-        return images.order_by(*images.query.order_by, "pk")
-
-    @cached_property
     def count(self) -> int | None:
         """How many images there are, or None for more than MOST_COUNTED."""
-        if not self.text and not self.view:
-            return self.dataset.split_counts.get(self.split, 0) if self.split else self.dataset.image_count
-        found = len(self.images.values_list("pk")[: MOST_COUNTED + 1])
-        return found if found <= MOST_COUNTED else None
+        if not self._is_narrowed:
+            return self.dataset.count_images(self.split)
+        return len(self._first) if len(self._first) <= MOST_COUNTED else None
 
     def page(self, number: int) -> tuple[list[Card], bool]:
         """A page's cards, and whether another page follows."""
-        start = (number - 1) * PAGE_SIZE
-        ids = list(self.images.values_list("pk", flat=True)[start : start + PAGE_SIZE + 1])
+        start, end = (number - 1) * PAGE_SIZE, number * PAGE_SIZE + 1
+        is_known = self._is_narrowed and (end <= MOST_COUNTED or self.count is not None)
+        ids = self._first[start:end] if is_known else list(self._ids()[start:end])
         images = Image.objects.in_bulk(ids[:PAGE_SIZE])
         return self._make_cards([images[pk] for pk in ids if pk in images]), len(ids) > PAGE_SIZE
 
     def neighbours(self, image: Image) -> tuple[int | None, int | None]:
         """The primary keys of the images before and after this one."""
-        ids = self.images.values_list("pk", flat=True)
-        if len(self.images.query.order_by) == 1:
-            return ids.filter(pk__lt=image.pk).last(), ids.filter(pk__gt=image.pk).first()
-        order = [None, *ids[: 10 * MOST_COUNTED], None]
-        if image.pk not in order:
-            return None, None
-        place = order.index(image.pk)
-        return order[place - 1], order[place + 1]
+        ids = self._ids(common=True)
+        if len(ids.query.order_by) > 1:
+            known = self._first if image.pk in self._first[:-1] or self.count is not None else ids[: 10 * MOST_COUNTED]
+            order = [None, *known, None]
+            place = order.index(image.pk) if image.pk in order else None
+            return (order[place - 1], order[place + 1]) if place else (None, None)
+        if self._is_narrowed and self.count is not None:
+            before, after = [pk for pk in self._first if pk < image.pk], [pk for pk in self._first if pk > image.pk]
+            return max(before, default=None), min(after, default=None)
+
+        def beyond(side: str) -> QuerySet[Image, int]:
+            # The planner carries no bound across a join, so the search entries need it too.
+            fields = ["pk", "search_entry__pk"] if self.text else ["pk"]
+            return ids.filter(**{f"{field}__{side}": image.pk for field in fields})
+
+        return beyond("lt").last(), beyond("gt").first()
+
+    @property
+    def _is_narrowed(self) -> bool:
+        return bool(self.text or self.view)
+
+    @cached_property
+    def _first(self) -> list[int]:
+        """One query serves the count, the early pages and the neighbours. Asked for fewer, it may take longer."""
+        return list(self._ids()[: MOST_COUNTED + 1])
+
+    def _ids(self, common: bool = False) -> QuerySet[Image, int]:
+        images = self.dataset.images.all()
+        if self.split:
+            images = images.filter(split=self.split)
+        if self.text:
+            images = search.with_words(images, self.text, common=common) if self.stems else images.none()
+        if self.view:
+            images = self.view.apply(self.dataset, images)
+        # The primary key settles ties, so that no image appears on two pages.
+        return images.order_by(*images.query.order_by, "pk").values_list("pk", flat=True)
 
     def _make_cards(self, images: list[Image]) -> list[Card]:
         captions: dict[int, list[tuple[str, str]]] = defaultdict(list)

@@ -26,6 +26,9 @@ class Dataset(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("datasets:gallery", args=[self.pk])
 
+    def count_images(self, split: str = "") -> int:
+        return self.split_counts.get(split, 0) if split else self.image_count
+
     @property
     def reference_label(self) -> str:
         """What a reference is called when it stands among systems."""
@@ -81,6 +84,7 @@ class System(models.Model):
     description = models.TextField(blank=True)
     # Counts changes to the outputs, as Dataset.revision does for references.
     revision = models.PositiveIntegerField(default=0, editable=False)
+    output_count = models.PositiveIntegerField(default=0, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:

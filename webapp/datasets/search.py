@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from typing import Any
 
+from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.search import SearchQuery
 from django.db import connection
-from django.db.models import QuerySet
+from django.db.models import BooleanField, Func, QuerySet
 
-from webapp.datasets.models import Image
+from webapp.datasets.models import Image, SearchEntry
 
 LANGUAGE = "english"
 # A tsvector holds 1 MB. No real image has this much text.
@@ -32,9 +33,20 @@ def index_images(image_ids: Collection[int]) -> None:
         cursor.execute(_INDEX, settings)
 
 
-def with_words(images: QuerySet[Image], text: str) -> QuerySet[Image]:
-    """The images that have all the words, in any form. `"a phrase"`, `or` and `-word` work as in a web search."""
-    return images.filter(search_entry__words=SearchQuery(text, config=LANGUAGE, search_type="websearch"))
+def with_words(images: QuerySet[Image], text: str, *, common: bool = False) -> QuerySet[Image]:
+    """The images that have all the words, in any form. `"a phrase"`, `or` and `-word` work as in a web search.
+
+    `common` says that there are known to be many.
+    """
+    query = SearchQuery(text, config=LANGUAGE, search_type="websearch")
+    if common or '"' not in text:
+        return images.filter(search_entry__words=query)
+    # The planner takes a phrase to be as common as its words are together, and would read every image in the hope of
+    # early matches. Asking for them all at once makes it use the index.
+    matches = ArraySubquery(SearchEntry.objects.filter(words=query).values("image"))
+    return images.filter(
+        Func("pk", matches, template="%(expressions)s)", arg_joiner=" = ANY(", output_field=BooleanField())
+    )
 
 
 def find_stems(text: str) -> list[str]:

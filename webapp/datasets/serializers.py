@@ -22,8 +22,6 @@ class DatasetSerializer(serializers.ModelSerializer[Dataset]):
 
 
 class SystemSerializer(serializers.ModelSerializer[System]):
-    output_count = serializers.IntegerField(read_only=True)
-
     class Meta:
         model = System
         fields = ["id", "dataset", "name", "description", "revision", "created_at", "output_count"]

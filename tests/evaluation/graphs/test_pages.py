@@ -1,7 +1,9 @@
+from unittest.mock import Mock
+
 import pytest
 from django.urls import reverse
 
-from evaluation.graphs import people, tasks
+from evaluation.graphs import people, summary, tasks
 from tests.factories import make_dataset, make_system
 from webapp.datasets.gallery import Selection
 from webapp.jobs.models import Job
@@ -88,8 +90,8 @@ def test_peoples_labels_stand_beside_the_models(web, image, monkeypatch):
 
 @pytest.mark.parametrize(("view", "keys"), [("deepest", ["0", "2"]), ("no-edges", ["1"]), ("contradictions", ["2"])])
 def test_gallery_views(graphed, view, keys):
-    assert [image.key for image in Selection(graphed, view=view).images] == keys
-    assert not Selection(make_dataset("other"), view=view).images
+    assert [card.image.key for card in Selection(graphed, view=view).page(1)[0]] == keys
+    assert Selection(make_dataset("other"), view=view).count == 0
 
 
 def test_the_tab_charts_the_relations(web, graphed):
@@ -97,6 +99,25 @@ def test_the_tab_charts_the_relations(web, graphed):
     chart = web.get(reverse("graphs:chart", args=[graphed.pk, "relations"])).getvalue().decode()
 
     assert chart in page and "forward entailment 10.0%" in chart
+
+
+def test_a_large_datasets_tab_waits_for_one_job_and_then_shows_the_same(web, graphed, run_jobs, monkeypatch):
+    address = reverse("graphs:dataset", args=[graphed.pk])
+    at_once = web.get(address).context["summary"]
+    graphed.graph_sets.update(summaries={})
+    monkeypatch.setattr(summary, "MOST_IMAGES_AT_ONCE", 2)
+
+    assert all("when that job is done" in web.get(address).text for _ in range(2))
+    assert [job.state for job in run_jobs()] == [Job.State.DONE]
+    assert web.get(address).context["summary"] == at_once
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("CUDA out of memory.")])
+def test_a_worker_that_runs_out_of_memory_says_so(web, image, monkeypatch, error):
+    monkeypatch.setattr(tasks, "keep_model", Mock(side_effect=error))
+    monkeypatch.setattr(tasks.score_pairs, "apply_async", lambda arguments, **_: tasks.score_pairs.apply(arguments))
+
+    assert "ran out of memory" in redraw(web, image, caption="A hen pecks.").text
 
 
 def test_the_tab_starts_a_job(web):

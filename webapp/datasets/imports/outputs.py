@@ -69,7 +69,8 @@ def save_outputs(
 
         system.description = description or system.description
         system.revision += bool(new or outdated)
-        system.save(update_fields=["description", "revision"])
+        system.output_count = len(old) - len(outdated) + len(new)
+        system.save(update_fields=["description", "revision", "output_count"])
         if new or outdated:
             index_images(outdated.union(new))
             extensions.outputs_changed.send(System, system=system, user=user)
@@ -78,8 +79,8 @@ def save_outputs(
     replaced = len(outdated.intersection(new))
     changes = (("Added", len(new) - replaced), ("Replaced", replaced), ("Removed", len(outdated) - replaced))
     done = " ".join(f"{verb} {count(number, 'caption')}." for verb, number in changes if number) or "Nothing was new."
-    total = len(old) - len(outdated) + len(new)
-    summary = f"{done} {system.name} covers {total:,} of {count(dataset.images.count(), 'image')} in {dataset.name}."
+    covered = f"{system.output_count:,} of {count(dataset.images.count(), 'image')}"
+    summary = f"{done} {system.name} covers {covered} in {dataset.name}."
     return Report(dataset, summary, system=system)
 
 

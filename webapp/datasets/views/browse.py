@@ -70,8 +70,7 @@ def picture(request: HttpRequest, image_id: int, small: bool = False) -> FileRes
 @require_safe
 def systems(request: HttpRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=dataset_id)
-    listed = dataset.systems.annotate(output_count=Count("outputs")).order_by("name")
-    return render(request, "datasets/systems.html", {"dataset": dataset, "systems": listed})
+    return render(request, "datasets/systems.html", {"dataset": dataset, "systems": dataset.systems.all()})
 
 
 def _select(request: HttpRequest, dataset: Dataset) -> Selection:
