@@ -34,7 +34,7 @@ THUMB = {
     "human_score": "total",
 }
 MOST_SYSTEMS, MOST_CRITERIA, LARGEST = 60, 20, 1e9
-CAPTION_ID = re.compile(r"(\S+)#(\d+)")  # Flickr8k's name for an image's nth reference
+CAPTION_ID = re.compile(r"(\S+)#(\d{1,9})")  # Flickr8k's name for an image's nth reference
 
 _FLICKR8K = re.compile(r"\S+\t\S+#\d+(\t[\d.]+){3}\s*")
 _RATER_COLUMN = re.compile(r"(?:(rater|annotator|judge|worker|expert|r)|rating|score)\d+")

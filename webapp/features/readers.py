@@ -3,19 +3,23 @@
 import base64
 import gzip
 import re
-import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from webapp.datasets.formats.files import suffix
+from webapp.datasets.formats.packing import check_zip
+from webapp.datasets.formats.tables import MAX_COLUMNS
 from webapp.datasets.formats.values import BadValue, to_id
 from webapp.errors import UserError
 
 MOST_REGIONS = 1024
+MOST_BYTES = 2**26  # for one image, as an array or as a line
+TOO_LARGE = f"it takes more than {MOST_BYTES // 2**20} MB. Give each image a file or a line of its own"
 ARRAYS = (".npy", ".npz")
 ARRAY_KEYS = ("feat", "z", "features")
 # Base64 holds none of these, so whichever separates the cells can be split at.
@@ -61,11 +65,15 @@ def _load_array(path: Path) -> np.ndarray:
         if isinstance(loaded, np.ndarray):
             return loaded
         with loaded:
+            if check_zip(loaded.zip, path) > MOST_BYTES:
+                raise BadValue(TOO_LARGE)
             keys = [key for key in ARRAY_KEYS if key in loaded] or loaded.files
             if len(keys) != 1 and keys is loaded.files:
                 raise BadValue(f"it has no array named {' or '.join(ARRAY_KEYS)}")
-            return loaded[keys[0]]
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+            return np.asarray(loaded[keys[0]])
+    except (BadValue, UserError):
+        raise
+    except Exception:  # NumPy evaluates a file's header, and lets through whatever that raises.
         raise BadValue("it is damaged, or holds pickled objects") from None
 
 
@@ -74,7 +82,9 @@ def _read_table(path: Path) -> Iterator[Found]:
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
+            for number, line in enumerate(iter(partial(lines.readline, MOST_BYTES), ""), 1):
+                if len(line) == MOST_BYTES:
+                    raise UserError(f"{path.name}, line {number}: {TOO_LARGE}.")
                 cells = [cell.strip().strip('"') for cell in _split(line)]
                 while cells and not cells[-1]:
                     cells.pop()
@@ -87,7 +97,7 @@ def _read_table(path: Path) -> Iterator[Found]:
 
 
 def _split(line: str) -> list[str]:
-    return line.split("\t") if "\t" in line else _SEPARATOR.split(line)
+    return line.split("\t", MAX_COLUMNS) if "\t" in line else _SEPARATOR.split(line, MAX_COLUMNS)
 
 
 def _read_row(cells: list[str], place: str) -> Found:
@@ -117,6 +127,8 @@ def _check(array: np.ndarray) -> np.ndarray:
         raise BadValue(f"it holds {array.dtype} of shape {array.shape}, not one image's [regions, width] in floats")
     if (regions := array.size // array.shape[-1]) > MOST_REGIONS:
         raise BadValue(f"it has more than {MOST_REGIONS:,} regions. Give each image a file of its own")
+    if array.nbytes > MOST_BYTES:
+        raise BadValue(TOO_LARGE)
     with np.errstate(over="ignore"):
         half = np.array(array, dtype=np.float16).reshape(regions, -1)
     if not np.isfinite(half).all():

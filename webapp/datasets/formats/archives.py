@@ -8,32 +8,36 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from posixpath import dirname, join, normpath
+from typing import IO, Any
 
 from webapp.datasets.formats.ids import is_file_name
+from webapp.datasets.formats.packing import check_expansion, check_zip, read_at_most
 from webapp.datasets.formats.values import SPLIT_NAMES, BadValue, to_file_name
 from webapp.errors import UserError
 
 ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_MEMBER_BYTES = 200 * 2**20
-# Photographs hardly compress, so real archives stay far below this.
-MAX_EXPANSION = 100
+MAX_HEADER_BYTES = 2**20
 
 
 @dataclass(frozen=True)
 class Member:
     name: str  # the path inside the folder or archive
     open: Callable[[], IO[bytes] | None]
+    size: int = 0  # if it is known
 
     def read(self) -> bytes:
+        content = b""
         try:
-            file = self.open()
-            assert file is not None
-            with file:
-                content = file.read(MAX_MEMBER_BYTES + 1)
+            if self.size <= MAX_MEMBER_BYTES:
+                file = self.open()
+                assert file is not None
+                with file:
+                    content = read_at_most(file, MAX_MEMBER_BYTES + 1)
         except Exception as error:  # Each kind of archive and compression has its own.
             raise BadValue(f"cannot be read: {getattr(error, 'strerror', None) or type(error).__name__}") from None
-        if len(content) > MAX_MEMBER_BYTES:
+        if max(self.size, len(content)) > MAX_MEMBER_BYTES:
             raise BadValue(f"larger than {MAX_MEMBER_BYTES // 2**20} MB")
         return content
 
@@ -47,7 +51,7 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
     if not path.exists():
         raise UserError(f"{path} does not exist.")
     if is_file_name(path.name) and not path.is_dir():
-        return [Member(_check_name(path.name, path), partial(_open_file, path))]
+        return [_file_member(_check_name(path.name, path), path)]
 
     found = list(_list_folder(path)) if path.is_dir() else _list_archive(path, stack)
     if path.is_dir() and not any(is_file_name(member.name) for member in found):
@@ -62,8 +66,8 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
     return members
 
 
-def _open_file(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _file_member(name: str, path: Path) -> Member:
+    return Member(name, partial(path.open, "rb"), path.stat().st_size if path.exists() else 0)
 
 
 def _is_archive(name: str) -> bool:
@@ -76,7 +80,7 @@ def _is_hidden(name: str) -> bool:
 
 def _check_name(name: str, path: Path) -> str:
     try:
-        return to_file_name(name).lstrip("/")
+        return to_file_name(name)
     except BadValue as error:
         raise UserError(f"{path.name}: {error}.") from None
 
@@ -89,36 +93,52 @@ def _list_folder(folder: Path) -> Iterator[Member]:
         folders[:] = sorted(name for name in folders if os.path.realpath(Path(parent, name)) not in visited)
         for name in sorted(names):
             path = Path(parent, name)
-            yield Member(path.relative_to(folder).as_posix(), partial(_open_file, path))
+            yield _file_member(path.relative_to(folder).as_posix(), path)
 
 
 def _list_archive(path: Path, stack: ExitStack) -> list[Member]:
-    limit = MAX_MEMBER_BYTES + MAX_EXPANSION * path.stat().st_size
-    members, total = [], 0
     try:
-        for member, size in _list_zip(path, stack) if path.suffix.lower() == ".zip" else _list_tar(path, stack):
-            total += size
-            if total > limit:
-                raise UserError(f"{path.name} unpacks to more than {MAX_EXPANSION} times its size, so it is refused.")
-            members.append(member)
+        return list(_list_zip(path, stack) if path.suffix.lower() == ".zip" else _list_tar(path, stack))
     except UserError:
         raise
     except Exception:  # As in Member.read.
         raise UserError(f"{path.name} is not a complete zip or tar archive. Pack or download it again.") from None
-    return members
 
 
-def _list_zip(path: Path, stack: ExitStack) -> Iterator[tuple[Member, int]]:
+def _list_zip(path: Path, stack: ExitStack) -> Iterator[Member]:
     archive = stack.enter_context(zipfile.ZipFile(path))
+    check_zip(archive, path)
     for info in archive.infolist():
-        if info.flag_bits & 1:
-            raise UserError(f"{path.name} is protected by a password. Pack it again without one.")
         if not info.is_dir():
-            yield Member(info.filename, partial(archive.open, info)), info.file_size
+            _refuse_outside(info.filename, info.filename, path)
+            yield Member(info.filename, partial(archive.open, info), info.file_size)
 
 
-def _list_tar(path: Path, stack: ExitStack) -> Iterator[tuple[Member, int]]:
-    archive = stack.enter_context(tarfile.open(path))  # noqa: SIM115
+def _list_tar(path: Path, stack: ExitStack) -> Iterator[Member]:
+    archive = stack.enter_context(tarfile.open(path, tarinfo=_ModestHeader))  # noqa: SIM115
+    total = 0
     for info in archive:
+        # A sparse file is larger than the room that it takes, and an empty one is smaller.
+        total += info.size
+        check_expansion(path, max(total, info.offset_data))
         if not info.isdir():
-            yield Member(info.name, partial(archive.extractfile, info)), info.size
+            _refuse_outside(info.name, info.name, path)
+            _refuse_outside(info.name, join(dirname(info.name) if info.issym() else "", info.linkname), path)
+            yield Member(info.name, partial(archive.extractfile, info), info.size)
+
+
+class _ModestHeader(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, however large it claims to be."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if not self.isreg() and self.size > MAX_HEADER_BYTES:
+            raise tarfile.ReadError
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
+def _refuse_outside(name: str, target: str, archive: Path) -> None:
+    if normpath(target.replace("\\", "/")).partition("/")[0] in ("", ".."):
+        raise UserError(
+            f"{archive.name} is refused, because {name[:100]!r} points outside it. Pack it again from inside its "
+            "folder, with files in place of links."
+        )

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from webapp.datasets.formats.packing import check_expansion, most_unpacked, read_at_most
 from webapp.errors import UserError
 
 MAX_FILE_BYTES = 2**30
@@ -18,15 +19,26 @@ def suffix(path: Path) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+            if path.is_file():  # A pipe can be read only once.
+                # Seeking in a gzip file unpacks without keeping anything, and stops at its end.
+                beyond = min(most_unpacked(path), MAX_FILE_BYTES) + 1
+                check_size(path, size := path.stat().st_size if opener is open else file.seek(beyond))
+                check_expansion(path, size)
+                file.seek(0)
+                return file.read()
+            content = read_at_most(file, MAX_FILE_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"{path.name} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise UserError(f"{path.name} holds more than {MAX_FILE_BYTES // 2**20:,} MB. Split it into several files.")
+    check_size(path, len(content))
     return content
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UserError(f"{path.name} holds more than {MAX_FILE_BYTES // 2**20:,} MB. Split it into several files.")
 
 
 def read_text(path: Path) -> str:

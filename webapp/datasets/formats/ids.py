@@ -78,7 +78,21 @@ class Matcher:
     """Finds images, given as `{key: file name or ""}`, by the ids that another file uses."""
 
     def __init__(self, images: Mapping[str, str]) -> None:
-        self.images = images
+        self.images = dict(images)
+
+    def add(self, key: str, file_name: str) -> None:
+        """Learn of an image or of its file name. Building a new matcher for each of many files would be slow."""
+        if self.images.get(key) != file_name:
+            self.remove(key)
+            self.images[key] = file_name
+            if "_by_core" in vars(self):
+                self._index(self._by_core, key)
+
+    def remove(self, key: str) -> None:
+        if key in self.images:
+            for core in self._cores(key) if "_by_core" in vars(self) else ():
+                self._by_core[core].remove(key)
+            del self.images[key]
 
     def match(
         self, ids: Iterable[str], file_names: Mapping[str, str] | None = None, source: str = ""
@@ -150,8 +164,14 @@ class Matcher:
 
     @cached_property
     def _by_core(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
-        for key, file_name in self.images.items():
-            for core in {_parse(text).core for text in (key, file_name) if text}:
-                index[core].append(key)
+        index: dict[str, list[str]] = defaultdict(list)
+        for key in self.images:
+            self._index(index, key)
         return index
+
+    def _index(self, index: dict[str, list[str]], key: str) -> None:
+        for core in self._cores(key):
+            index[core].append(key)
+
+    def _cores(self, key: str) -> set[str]:
+        return {_parse(text).core for text in (key, self.images[key]) if text}

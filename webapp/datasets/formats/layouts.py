@@ -35,11 +35,12 @@ TEXTS = ("sentence", "sentences", "raw", "text", "comment", "description")
 KNOWN = (*IMAGE_IDS, *FILE_NAMES, *OTHER_IDS, *REFERENCES, *OUTPUTS, *CAPTIONS, *TEXTS, "split", "credit")
 
 _FILE = rf"[^\t,;|]+\.(?i:{'|'.join(EXTENSIONS)})"
-_TOKEN_LINE = re.compile(r"([^\t,;|]+?)#\d+(?:[\t ]+([^\t]*))?")
+_TOKEN_LINE = re.compile(r"([^\t,;|]{1,1000}?)#\d++(?:[\t ]++([^\t]*+))?")
 _TOKEN_START = re.compile(r"^[^\s,;|]+\.jpg#\d+\t[^\t\n]+$", re.MULTILINE)
 _PAIR_LINE = re.compile(rf"({_FILE}|\d+)(?:\t([^\t]*))?")
 _LIST_LINE = re.compile(rf"({_FILE}|[^\s,;|]+)(?:[\t ]+(\d+))?")
-_PYTHON_STRING = re.compile(r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(\s+(?=['"]))?""")
+_PYTHON_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?)(\s++(?=['"]))?""")
+LONGEST_LIST = 500_000  # characters; parsing one takes a hundred times its size in memory
 
 
 @dataclass
@@ -101,8 +102,9 @@ def read_captions(table: Table, column: str) -> list[list[str]]:
 
 
 def _unpack_list(cell: Any) -> Any:
-    if type(cell) is str and cell.startswith(("['", '["', "[{", "[]")) and cell.endswith("]"):
-        with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+    is_list = type(cell) is str and cell.startswith(("['", '["', "[{", "[]")) and cell.endswith("]")
+    if is_list and len(cell) <= LONGEST_LIST:
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             # NumPy prints no commas between items, and Python would join them into one caption.
             return ast.literal_eval(_PYTHON_STRING.sub(lambda item: item[1] + "," * bool(item[2]), cell))
     return cell
@@ -163,7 +165,7 @@ def _add_column(table: Table, column: str, cells: list[str]) -> None:
 
 def _lay_out_pairs(rows: list[dict[str, Any]], places: Sequence[int | str], file: str, unit: str) -> Layout:
     """With no header to tell by, a second column that holds nothing but split names is not captions."""
-    if all(str(row.get("caption")).lower() in SPLIT_NAMES for row in rows):
+    if all(type(cell := row.get("caption")) is str and cell.lower() in SPLIT_NAMES for row in rows):
         rows = [{"image": row["image"], "split": row["caption"]} for row in rows]
     return Layout(Table(file, list(rows[0]), rows, places, unit), fixed=True)
 

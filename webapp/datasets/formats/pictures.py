@@ -1,6 +1,7 @@
 """Turn any photograph into the one JPEG that raters and models both see."""
 
 import io
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ THUMBNAIL_SIDE = 400
 
 # Pillow's own limit is lower than today's cameras, and only warns.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,10 @@ def normalise_picture(content: bytes) -> Picture:
         image = _decode(content)
     except Image.UnidentifiedImageError:
         raise BadValue("not a JPEG, PNG or WebP picture") from None
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise BadValue(f"more than {MAX_PIXELS // 10**6} megapixels") from None
+    except MemoryError:
+        raise  # The picture may be sound, so it must not be left out as damaged.
     except Exception as error:  # Pillow's decoders have no common class for a damaged file.
         raise BadValue(f"damaged: {error}") from None
 

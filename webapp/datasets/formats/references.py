@@ -12,7 +12,16 @@ from webapp.datasets.formats import layouts
 from webapp.datasets.formats.ids import EXTENSIONS, find_synonyms, is_file_name
 from webapp.datasets.formats.layouts import Columns, Layout
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import SPLIT_NAMES, count, some, to_file_name, to_id, to_split, to_text
+from webapp.datasets.formats.values import (
+    MAX_REFERENCES_AN_IMAGE,
+    SPLIT_NAMES,
+    count,
+    some,
+    to_file_name,
+    to_id,
+    to_split,
+    to_text,
+)
 from webapp.errors import UserError
 
 _SPLIT_WORD = re.compile(rf"(?<![A-Za-z])(?i:{'|'.join(SPLIT_NAMES)})(?![a-z])")
@@ -80,6 +89,8 @@ def read_dataset_file(path: Path | str, columns: Columns | None = None) -> Refer
                 captions = [caption for caption in captions if caption]
                 empty.append(index)
             result.images[key].references += captions
+    for key, image in result.images.items():
+        check_reference_count(image.references, key, table.file)
     if empty and len(caption_columns) == 1:
         places = some(f"{table.unit} {table.places[index]}" for index in empty)
         result.notes.append(f"{table.file}: left out {count(len(empty), 'empty reference')} ({places}).")
@@ -90,6 +101,14 @@ def read_dataset_file(path: Path | str, columns: Columns | None = None) -> Refer
             "If the ids only number the rows, name the file name as the image column."
         )
     return result
+
+
+def check_reference_count(references: list[str], key: str, file: str) -> None:
+    if len(references) > MAX_REFERENCES_AN_IMAGE:
+        raise UserError(
+            f"{file}: the image {key} has more than {MAX_REFERENCES_AN_IMAGE:,} references. "
+            "Check that the right column is read as the image."
+        )
 
 
 def _guess_split(path: Path) -> str:

@@ -5,14 +5,16 @@ import io
 import math
 import re
 import unicodedata
+import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from webapp.datasets.formats.files import MAX_FILE_BYTES, is_json, parse_json, read_bytes, read_text, suffix
-from webapp.datasets.formats.values import BadValue, some, to_text
+from webapp.datasets.formats import files
+from webapp.datasets.formats.packing import check_zip
+from webapp.datasets.formats.values import MAX_ID_LENGTH, BadValue, some, to_text
 from webapp.errors import UserError
 
 T = TypeVar("T")
@@ -20,6 +22,8 @@ NumberedRows = list[tuple[int, Sequence[Any]]]
 
 SEPARATORS = "\t,;|"
 HEADER_SEARCH_ROWS = 30
+MAX_COLUMNS = 1000
+MAX_SHEET_ROWS, MAX_SHEET_CELLS = 2**20, 50_000_000
 
 
 @dataclass
@@ -84,14 +88,14 @@ def read_table(path: Path | str, expect: Iterable[str] = ()) -> Table:
     path = Path(path)
     if is_spreadsheet(path):
         return parse_spreadsheet(path, expect)
-    text = read_text(path)
-    if is_json(path, text):
-        return tabulate_json(*parse_json(text, path.name), path.name)
+    text = files.read_text(path)
+    if files.is_json(path, text):
+        return tabulate_json(*files.parse_json(text, path.name), path.name)
     return parse_delimited(text, path.name, expect)
 
 
 def plain(name: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:MAX_ID_LENGTH]).casefold())
 
 
 def tabulate_json(document: Any, lines: list[int] | None, file: str, unit: str = "record") -> Table:
@@ -106,13 +110,19 @@ def tabulate_json(document: Any, lines: list[int] | None, file: str, unit: str =
         if type(record) is not dict:
             raise UserError(f'{table.where(index)}: expected a record such as {{"image_id": 42, "caption": "..."}}.')
     table.columns = list(dict.fromkeys(chain.from_iterable(document)))
+    _check_width(table.columns, file)
     return table
 
 
+def _check_width(cells: Sequence[Any], place: str) -> None:
+    if len(cells) > MAX_COLUMNS:
+        raise UserError(f"{place} has more than {MAX_COLUMNS:,} columns or keys. Delete those that are not needed.")
+
+
 def is_spreadsheet(path: Path) -> bool:
-    if suffix(path) in (".xls", ".ods", ".numbers", ".parquet"):
+    if files.suffix(path) in (".xls", ".ods", ".numbers", ".parquet"):
         raise UserError(f"{path.name} is in a format that cannot be read. Save it as XLSX, CSV or JSON Lines.")
-    return suffix(path) in (".xlsx", ".xlsm")
+    return files.suffix(path) in (".xlsx", ".xlsm")
 
 
 def parse_spreadsheet(path: Path, expect: Iterable[str] = ()) -> Table:
@@ -136,7 +146,7 @@ def parse_delimited(text: str, file: str, expect: Iterable[str] = ()) -> Table:
         return known, sum(mark in line for line in head)
 
     separator = max(SEPARATORS, key=fit)
-    csv.field_size_limit(MAX_FILE_BYTES)
+    csv.field_size_limit(files.MAX_FILE_BYTES)
     rows = _split(text, file, separator, csv.QUOTE_MINIMAL) if separator in ",;" else _split_tabs(text, file, separator)
     return _tabulate(rows, file, "line", names)
 
@@ -175,26 +185,32 @@ def _split(text: str, file: str, separator: str, quoting: Any) -> NumberedRows:
 
 
 def _read_sheets(path: Path) -> dict[str, NumberedRows]:
-    import zipfile
-
     import openpyxl
 
-    content = io.BytesIO(read_bytes(path))
-    sheets: dict[str, NumberedRows] = {}
+    content = io.BytesIO(files.read_bytes(path))
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > MAX_FILE_BYTES:
-            raise ValueError(f"it unpacks to more than {MAX_FILE_BYTES // 2**20:,} MB")
-        for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
-            # Some programs record the wrong size, and openpyxl would stop there.
-            sheet.reset_dimensions()
-            rows = enumerate(sheet.iter_rows(values_only=True), 1)
-            filled: NumberedRows = [(number, row) for number, row in rows if any(map(_is_filled, row))]
-            if filled and sheet.sheet_state == "visible":
-                width = max(len(row) for _, row in filled)
-                sheets[sheet.title] = [(number, [*row, *[None] * (width - len(row))]) for number, row in filled]
+        files.check_size(path, check_zip(zipfile.ZipFile(content), path))
+        sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+        visible = {sheet.title: _read_sheet(sheet, path.name) for sheet in sheets if sheet.sheet_state == "visible"}
+    except UserError:
+        raise
     except Exception as error:  # openpyxl has no common class for the ways in which a file can be damaged.
         raise UserError(f"{path.name} cannot be read as an XLSX workbook: {error}.") from None
-    return sheets
+    return {title: rows for title, rows in visible.items() if rows}
+
+
+def _read_sheet(sheet: Any, file: str) -> NumberedRows:
+    sheet.reset_dimensions()  # Some programs record the wrong size, and openpyxl would stop there.
+    filled, width = [], 0
+    # One far cell takes a few bytes in the file, and stands for all the empty ones before it.
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        _check_width(row, f"{file}, row {number}")
+        if any(map(_is_filled, row)):
+            filled.append((number, row))
+            width = max(width, len(row))
+        if number > MAX_SHEET_ROWS or width * len(filled) > MAX_SHEET_CELLS:
+            raise UserError(f"{file} has more than {MAX_SHEET_ROWS:,} rows or {MAX_SHEET_CELLS:,} cells in a sheet.")
+    return [(number, [*row, *[None] * (width - len(row))]) for number, row in filled]
 
 
 def _is_filled(cell: Any) -> bool:
@@ -205,7 +221,7 @@ def _find_header(rows: NumberedRows, names: set[str]) -> tuple[tuple[int, int], 
     """How well the likeliest header fits, and its index: the first row with most expected names, then most cells."""
     fits = []
     for _, row in rows[:HEADER_SEARCH_ROWS]:
-        cells = [plain(cell) for cell in row if _is_filled(cell)]
+        cells = [plain(cell) for cell in row[: MAX_COLUMNS + 1] if _is_filled(cell)]
         known = len(names.intersection(cells)) if len(cells) > 1 else 0
         fits.append((known, known or len(cells)))
     best = max(fits, default=(0, 0))
@@ -219,6 +235,7 @@ def _tabulate(rows: NumberedRows, file: str, unit: str, names: set[str]) -> Tabl
     header = [str(cell).strip() if _is_filled(cell) else "" for cell in rows[start][1]]
     while not header[-1]:
         header.pop()
+    _check_width(header, f"{file}, {unit} {rows[start][0]}")
     columns = [name for name in header if name]
     if repeated := [name for name in columns if columns.count(name) > 1]:
         raise UserError(

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 MAX_CAPTION_LENGTH = 20_000
+MAX_REFERENCES_AN_IMAGE = 1000
 MAX_ID_LENGTH = 500
 MAX_SPLIT_LENGTH = 50
 SPLIT_NAMES = ("train", "restval", "dev", "val", "valid", "validation", "test")
@@ -26,7 +27,8 @@ class BadValue(Exception):
 def to_text(value: Any, what: str = "caption", limit: int = MAX_CAPTION_LENGTH) -> str:
     if type(value) is not str:
         value = _spell(value, what)
-    if not (value.isascii() and value.isprintable()):
+    # Normalising can take the square of the length.
+    if len(value) <= limit and not (value.isascii() and value.isprintable()):
         if found := _FORBIDDEN.search(value):
             raise BadValue(
                 f"the {what} holds U+{ord(found[0]):04X}, a control character or half of a character, "
@@ -39,7 +41,7 @@ def to_text(value: Any, what: str = "caption", limit: int = MAX_CAPTION_LENGTH) 
 
 
 def to_id(value: Any) -> str:
-    if type(value) is int:
+    if type(value) is int and value.bit_length() <= 64:
         return str(value)
     text = to_text(value, "image id", MAX_ID_LENGTH)
     if not text:
@@ -62,7 +64,10 @@ def to_captions(value: Any) -> list[str]:
     """A caption or a list of them, each plain or wrapped as in pycocoevalcap's and Karpathy's files."""
     if type(value) is str:
         return [to_text(value)]
-    return [to_text(_unwrap(item)) for item in (value if isinstance(value, list) else [value])]
+    items = value if isinstance(value, list) else [value]
+    if len(items) > MAX_REFERENCES_AN_IMAGE:
+        raise BadValue(f"the image has more than {MAX_REFERENCES_AN_IMAGE:,} references")
+    return [to_text(_unwrap(item)) for item in items]
 
 
 def some(names: Iterable[str], most: int = 3) -> str:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from webapp.datasets.formats import ImageRecord, Matcher, References
 from webapp.datasets.formats.ids import is_file_name
+from webapp.datasets.formats.references import check_reference_count
 from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset, Reference
 from webapp.errors import UserError
 
-MAX_REFERENCES_AN_IMAGE = 1000
 FIELDS = ("key", "file_name", "split", "credit", "picture", "width", "height")
 
 
@@ -38,12 +38,18 @@ class Draft:
         self.images: dict[str, DraftImage] = {}
         self.notes: list[str] = []
         self._listed: dict[str, str] = {}  # the file that put each image in its split
+        self._matcher = Matcher({})
         if dataset:
             self._load(dataset)
 
+    def add(self, image: DraftImage) -> DraftImage:
+        self.images[image.key] = image
+        self._matcher.add(image.key, image.file_name)
+        return image
+
     def match(self, ids: dict[str, str], source: str) -> dict[str, str]:
         """Map ids, given as `{id: file name}`, to the keys of the images that they mean."""
-        return Matcher({key: image.file_name for key, image in self.images.items()}).match(ids, ids, source)
+        return self._matcher.match(ids, ids, source)
 
     def add_images(self, file: References, split: str) -> None:
         """Add a caption file's images, and the references that they do not have yet."""
@@ -55,7 +61,7 @@ class Draft:
             if given in keys:
                 image = self._adopt_id(self.images[keys[given]], given, file.file)
             else:
-                image = self.images[given] = DraftImage(given)
+                image = self.add(DraftImage(given, record.file_name))
             had_references = bool(image.references)
             if self._add_references(image, record.references, file.file) and had_references:
                 self._refuse_namesake(image, record.split or split, file)
@@ -95,7 +101,7 @@ class Draft:
         for row in dataset.images.order_by("pk").values_list(*FIELDS, "id", "judged"):
             image = DraftImage(*row)
             image.saved = image.row()
-            self.images[image.key] = by_id[image.id] = image
+            by_id[image.id] = self.add(image)
         for image_id, text in Reference.objects.filter(image__dataset=dataset).values_list("image_id", "text"):
             by_id[image_id].references.append(text)
             by_id[image_id].saved_references += 1
@@ -105,8 +111,10 @@ class Draft:
         if given == image.key or is_file_name(given) or not is_file_name(image.key):
             return image
         if not image.references and not image.judged:
-            self.images[given] = self.images.pop(image.key)
+            del self.images[image.key]
+            self._matcher.remove(image.key)
             image.key = given
+            self.add(image)
         elif not Matcher({image.key: image.file_name}).match([given]):
             # Outputs that used this id could not find the image, or worse, would find the file named after the id.
             raise UserError(
@@ -131,15 +139,11 @@ class Draft:
             # Two people can write the same caption, so repeats are counted, not dropped.
             texts = list((Counter(texts) - Counter(image.references)).elements())
         image.references += texts
-        if len(image.references) > MAX_REFERENCES_AN_IMAGE:
-            raise UserError(
-                f"{source}: the image {image.key} has more than {MAX_REFERENCES_AN_IMAGE:,} references. "
-                "Check that the right column is read as the image."
-            )
+        check_reference_count(image.references, image.key, source)
         return len(texts)
 
-    @staticmethod
-    def _describe(image: DraftImage, record: ImageRecord, split: str) -> None:
+    def _describe(self, image: DraftImage, record: ImageRecord, split: str) -> None:
         image.file_name = image.file_name or record.file_name
+        self._matcher.add(image.key, image.file_name)
         image.split = split or image.split
         image.credit = record.credit or image.credit

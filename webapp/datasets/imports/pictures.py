@@ -68,7 +68,7 @@ def pair_pictures(draft: Draft, members: list[Member], split: str) -> list[tuple
     unknown = [name for name in pictures if name not in keys]
     if not any(image.references for image in draft.images.values()):
         for name in unknown:
-            draft.images[name], keys[name] = DraftImage(name, name, split or _split_of(name)), name
+            keys[name] = draft.add(DraftImage(name, name, split or _split_of(name))).key
     elif not keys:
         raise UserError(
             f"None of the pictures ({some(pictures)}) is named like an image of the dataset "

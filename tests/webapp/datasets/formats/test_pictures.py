@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 from PIL import Image, ImageCms
 
-from webapp.datasets.formats import archives, pictures
+from webapp.datasets.formats import packing, pictures
 from webapp.datasets.formats.archives import list_members
 from webapp.datasets.formats.pictures import normalise_picture
 from webapp.datasets.formats.values import BadValue
@@ -117,12 +117,12 @@ def test_a_link_in_a_tar_does_not_read_the_servers_files(write, tmp_path):
     link.type, link.linkname = tarfile.SYMTYPE, str(write("private.txt", "private"))
     with tarfile.open(tmp_path / "a.tar", "w") as archive:
         archive.addfile(link)
-    with ExitStack() as stack, pytest.raises(BadValue, match="cannot be read"):
-        list_members(tmp_path / "a.tar", stack)[0].read()
+    with ExitStack() as stack, pytest.raises(UserError, match=r"'a\.png' points outside"):
+        list_members(tmp_path / "a.tar", stack)
 
 
 def test_damaged_and_swollen_archives_are_refused(write, tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "MAX_MEMBER_BYTES", 1000)
+    monkeypatch.setattr(packing, "SPARE_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "swollen.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.png", bytes(2**22))
     with ExitStack() as stack:
