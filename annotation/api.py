@@ -4,7 +4,6 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import viewsets
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
@@ -29,6 +28,7 @@ from annotation.serializers import (
 )
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.parsers import JSONParser
 from webapp.api.validation import validated
 from webapp.jobs.api import JobSerializer
 from webapp.tables import CONTENT_TYPES

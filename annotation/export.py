@@ -31,9 +31,9 @@ def raters_response(study: Study, file_format: str) -> StreamingHttpResponse:
     ]
     rows = [
         (
-            *(r.rater.pseudonym, r.rater.standing, r.rater.excluded, r.rater.answered, r.flags, r.seconds),
+            *(r.rater.pseudonym, r.rater.standing, r.rater.excluded, r.rater.answered, r.flags, r.habits.seconds),
             *(r.checks.total, r.checks.passed, r.repeats.total, r.repeats.passed),
-            *(r.agreement, r.same_as_last, "; ".join(r.concerns)),
+            *(r.habits.agreement, r.habits.same_as_last, "; ".join(r.concerns)),
         )
         for r in records(study)
     ]
@@ -55,7 +55,7 @@ def payments_response(study: Study, file_format: str) -> StreamingHttpResponse:
     rows = sorted(
         (
             *(r.rater.worker_id, "yes" if r.deserves_payment else "review", "yes" if r.rater.finished_at else "no"),
-            *(r.rater.standing, r.rater.answered, r.flags, round(r.minutes, 1), r.instructed.failed),
+            *(r.rater.standing, r.rater.answered, r.flags, round(r.habits.minutes, 1), r.instructed.failed),
         )
         for r in records(study)
         if r.rater.worker_id

@@ -1,14 +1,15 @@
 """How each rater worked, and what in it deserves a second look. Nobody is excluded automatically."""
 
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from statistics import median
 
-import numpy as np
+from django.db.models import Count
 
-from annotation.kinds import kind_of
+from annotation.analysis.habits import Habits, read_habits
 from annotation.models import Answer, Probe, Rater, Study
-from annotation.statistics.raters import FEWEST_SHARED, agreement_with_others, same_as_last
+from annotation.statistics.raters import FEWEST_SHARED
 
 Purpose = Probe.Purpose
 FAILED_CHECKS = 2
@@ -35,11 +36,8 @@ class Record:
     checks: Marks
     instructed: Marks  # the checks that are fair grounds for refusing payment
     repeats: Marks
-    flags: int = 0
-    seconds: float | None = None  # the median for an item
-    minutes: float = 0  # on all items
-    agreement: float | None = None
-    same_as_last: float | None = None
+    flags: int
+    habits: Habits
     concerns: list[str] = field(default_factory=list)
 
     @property
@@ -51,59 +49,57 @@ class Record:
         return bool(self.rater.finished_at) and self.instructed.failed < FAILED_CHECKS and not self.flags_many
 
 
-def records(study: Study) -> list[Record]:
-    outcomes = Counter(Probe.objects.filter(rater__study=study).values_list("rater", "purpose", "passed"))
+def records(study: Study, habits: Mapping[int, Habits] | None = None) -> list[Record]:
+    """`habits` are read afresh unless they are given. Payment never depends on them."""
+    habits = read_habits(study) if habits is None else habits
+    probes = Probe.objects.filter(rater__study=study).order_by().values_list("rater", "purpose", "passed")
+    outcomes = Counter({tuple(outcome): count for *outcome, count in probes.annotate(Count("pk"))})
+    flagged = study.answers.exclude(flag="").exclude(status__in=Answer.PAST)
+    flags = dict(flagged.values_list("rater").annotate(Count("pk")))
 
     def marks(rater: Rater, *purposes: str) -> Marks:
         return Marks(*(sum(outcomes[rater.pk, purpose, passed] for purpose in purposes) for passed in (True, False)))
 
-    found = {
-        rater.pk: Record(
+    found = [
+        Record(
             rater,
             checks=marks(rater, Purpose.INSTRUCTED, Purpose.WRONG_IMAGE),
             instructed=marks(rater, Purpose.INSTRUCTED),
             repeats=marks(rater, Purpose.REPEAT),
+            flags=flags.get(rater.pk, 0),
+            habits=habits.get(rater.pk, Habits()),
         )
         for rater in study.raters.select_related("user").order_by("number")
-    }
-    _read_answers(study, found)
-    for record in found.values():
-        record.concerns = _concerns(record, [r for r in found.values() if r is not record and not r.rater.excluded])
-    return list(found.values())
+    ]
+    included = [record.habits for record in found if not record.rater.excluded]
+    times = sorted(each.seconds for each in included if each.seconds is not None)
+    agreements = sorted(each.agreement for each in included if each.agreement is not None)
+    for record in found:
+        own = Habits() if record.rater.excluded else record.habits
+        usual = median_without(times, own.seconds), median_without(agreements, own.agreement)
+        record.concerns = _concerns(record, *usual)
+    return found
 
 
-def _read_answers(study: Study, found: dict[int, Record]) -> None:
-    kind = kind_of(study)
-    standing = study.answers.filter(rater__in=list(found)).exclude(status__in=Answer.PAST).order_by("pk")
-    rows = list(standing.values_list("rater", "item", "values", "flipped", "milliseconds", "flag", "item__parent"))
-    times: dict[int, list[float]] = {}
-    for rater, _, _, _, milliseconds, flag, _ in rows:
-        times.setdefault(rater, []).append(milliseconds / 1000)
-        found[rater].flags += bool(flag)
-    for rater, seconds in times.items():
-        found[rater].seconds, found[rater].minutes = median(seconds), sum(seconds) / 60
-
-    # The second stage asks another question, to which nearly every answer is the same.
-    if not (rows := [row for row in rows if row[2] and not row[6]]):
-        return
-    raters, items, values = (np.array([row[column] for row in rows]) for column in range(3))
-    pressed = np.array([kind.unflip(row[2]) if row[3] else row[2] for row in rows])
-    for rater, agreement in agreement_with_others(raters, items, values, ordinal=kind.ordinal).items():
-        found[rater].agreement = agreement
-    for rater, record in found.items():
-        record.same_as_last = same_as_last(pressed[raters == rater])
+def median_without(ordered: list[float], own: float | None) -> float:
+    """The median of the others, or 0 if there are none."""
+    skipped = len(ordered) if own is None else bisect_left(ordered, own)
+    if not (size := len(ordered) - (own is not None)):
+        return 0
+    return sum(ordered[place + (place >= skipped)] for place in ((size - 1) // 2, size // 2)) / 2
 
 
-def _concerns(record: Record, others: list[Record]) -> list[str]:
-    usual_time = median([r.seconds for r in others if r.seconds is not None] or [0])
-    usual_agreement = median([r.agreement for r in others if r.agreement is not None] or [0])
+def _concerns(record: Record, usual_time: float, usual_agreement: float) -> list[str]:
+    habits = record.habits
     signs = {
         "Failed checks": record.checks.failed >= FAILED_CHECKS and record.checks.failed >= record.checks.total / 4,
         "Flags many items": record.flags_many,
-        "Very fast": record.rater.answered >= FEWEST_SHARED and (record.seconds or 0) < SLOWEST_SPEEDER * usual_time,
-        "Straight-lining": (record.same_as_last or 0) >= STRAIGHT_LINING,
-        "Low agreement": record.agreement is not None
+        "Very fast": record.rater.answered >= FEWEST_SHARED
+        and habits.seconds is not None
+        and habits.seconds < SLOWEST_SPEEDER * usual_time,
+        "Straight-lining": (habits.same_as_last or 0) >= STRAIGHT_LINING,
+        "Low agreement": habits.agreement is not None
         and usual_agreement >= CLEAR_AGREEMENT
-        and record.agreement < LEAST_AGREEMENT * usual_agreement,
+        and habits.agreement < LEAST_AGREEMENT * usual_agreement,
     }
     return [sign for sign, shown in signs.items() if shown]

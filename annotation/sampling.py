@@ -2,20 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from copy import copy
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from annotation.design import IMAGES_A_BLOCK, draw
 from annotation.kinds import kind_of
+from annotation.kinds.base import Written
 from annotation.models import Contender, Credit, Item, Slot, Study
 from annotation.slots import add_slots
-from webapp.datasets.database import analyze
+from webapp.datasets.database import analyze, copy_rows
 from webapp.datasets.models import Image, Output, Reference
 from webapp.errors import UserError
+from webapp.sql import query
 
 MOST_JUDGEMENTS = 2_000_000
+
+
+class Planned(NamedTuple):
+    image: int
+    block: int
+    active: bool
+    texts: list[str]
+    credits: list[Written]
 
 
 def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
@@ -25,33 +35,44 @@ def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
     images = dict(sorted(eligible, key=lambda image: draw(study.seed, "image", image[1]))[:count])
     if len(images) < (1 if or_fewer else count):
         raise UserError(_too_few(study, contenders, len(images)))
-    check_size(study.item_count + len(images) * max(len(contenders), 1), study.raters_per_item)
+    kind = kind_of(study)
+    check_size(study.item_count + len(images) * kind.most_items(len(contenders), 2), study.raters_per_item)
+    captions, references = _captions(study, contenders, images)
+    # Pairs grow with the square of an image's references, so they are counted before they are made.
+    most = sum(kind.most_items(len(contenders), len(references[image])) for image in images)
+    check_size(study.item_count + most, study.raters_per_item)
 
     last_block = study.items.filter(parent=None).aggregate(last=Max("block"))["last"]
     first_block = 0 if last_block is None else last_block + 1
-    captions, references = _captions(study, contenders, images)
     planned = []
     for position, image in enumerate(images):
-        for credits, asked in kind_of(study).plan(study, captions[image], references[image]):
-            item = Item(study=study, image_id=image, block=first_block + position // IMAGES_A_BLOCK, active=asked)
-            item.texts = list({credit.side: study.shown(credit.text) for credit in credits}.values())
-            item.mix = [credit.contender_id for credit in credits if credit.contender_id]
-            planned.append((item, credits))
+        for credits, asked in kind.plan(captions[image], references[image]):
+            texts = list({credit.side: credit.shown for credit in credits}.values())
+            planned.append(Planned(image, first_block + position // IMAGES_A_BLOCK, asked, texts, credits))
     # Ids follow this order, which depends on what raters see and not on who wrote it.
-    planned.sort(key=lambda plan: (plan[0].block, draw(study.seed, images[plan[0].image_id], sorted(plan[0].texts))))
-    study.image_count += len(images)
-    study.item_count += sum(item.active for item, _ in planned)
-    check_size(study.item_count, study.raters_per_item)
-
-    items = Item.objects.bulk_create([item for item, _ in planned], batch_size=5000)
-    for item, credits in planned:
-        for credit in credits:
-            credit.item = item
-    Credit.objects.bulk_create([credit for _, credits in planned for credit in credits], batch_size=5000)
-    add_slots([item.pk for item in items], study.raters_per_item)
-    transaction.on_commit(lambda: analyze(len(items), Item, Credit, Slot), robust=True)
+    planned.sort(key=lambda item: (item.block, draw(study.seed, images[item.image], sorted(item.texts))))
+    _store(study, planned)
     Image.objects.filter(pk__in=images, judged=False).update(judged=True)
+    study.image_count += len(images)
+    study.item_count += sum(item.active for item in planned)
     study.save(update_fields=["image_count", "item_count"])
+
+
+def _store(study: Study, planned: list[Planned]) -> None:
+    sql = "SELECT nextval('annotation_item_id_seq') FROM generate_series(1, %(items)s) ORDER BY 1"
+    items = {pk: item for (pk,), item in zip(query(sql, items=len(planned)), planned, strict=True)}
+    copy_rows(
+        Item,
+        ("id", "study_id", "image_id", "block", "active", "texts", "mix"),
+        ((pk, study.pk, *item[:4], [c.contender for c in item.credits if c.contender]) for pk, item in items.items()),
+    )
+    copy_rows(
+        Credit,
+        ("item_id", "text", "contender_id", "output_id", "reference_id", "side"),
+        ((pk, credit.text, *credit[2:]) for pk, item in items.items() for credit in item.credits),
+    )
+    add_slots(list(items), study.raters_per_item)
+    transaction.on_commit(lambda: analyze(len(items), Item, Credit, Slot), robust=True)
 
 
 def check_size(items: int, raters: int) -> None:
@@ -97,21 +118,20 @@ def _too_few(study: Study, contenders: Sequence[Contender], available: int) -> s
 
 def _captions(
     study: Study, contenders: Sequence[Contender], images: dict[int, str]
-) -> tuple[dict[int, list[Credit]], dict[int, list[Credit]]]:
+) -> tuple[dict[int, list[Written]], dict[int, list[Written]]]:
     """By image: each contender's caption, and the references."""
-    captions: dict[int, list[Credit]] = defaultdict(list)
-    references: dict[int, list[Credit]] = defaultdict(list)
+    captions: dict[int, list[Written]] = defaultdict(list)
+    references: dict[int, list[Written]] = defaultdict(list)
     if kind_of(study).references_needed(contenders):
         for pk, image, text in Reference.objects.filter(image__in=images).values_list("pk", "image", "text"):
-            references[image].append(Credit(reference_id=pk, text=text))
+            references[image].append(Written(text, study.shown(text), reference=pk))
     for contender in contenders:
         if contender.system_id:
             outputs = Output.objects.filter(system=contender.system_id, image__in=images)
             for pk, image, text in outputs.values_list("pk", "image", "text"):
-                captions[image].append(Credit(contender=contender, output_id=pk, text=text))
+                captions[image].append(Written(text, study.shown(text), contender.pk, output=pk))
         else:
             for image, key in images.items():
-                chosen = copy(references[image][draw(study.seed, "reference", key) % len(references[image])])
-                chosen.contender = contender
-                captions[image].append(chosen)
+                chosen = references[image][draw(study.seed, "reference", key) % len(references[image])]
+                captions[image].append(chosen._replace(contender=contender.pk))
     return captions, references

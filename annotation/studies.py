@@ -9,7 +9,7 @@ from django.db.models import Q
 from annotation.criteria import Criterion
 from annotation.kinds import kind_of
 from annotation.locks import changing
-from annotation.models import Answer, Contender, Example, Item, Probe, Study
+from annotation.models import Answer, Contender, Credit, Example, Item, Probe, Study
 from annotation.presets import PRESETS
 from annotation.raters import invite, resettle
 from annotation.sampling import add_images, check_size
@@ -145,8 +145,10 @@ def delete_study(study: Study, typed_name: str) -> None:
         if answers := study.answers.count():
             record("deleted", f"{count(answers, 'answer')} in {describe(study)}")
         images = {*study.items.values_list("image", flat=True), *study.examples.values_list("image", flat=True)}
+        Probe.objects.filter(rater__study=study).delete()
+        Credit.objects.filter(item__study=study).delete()
         # Django would load every row before deleting it.
-        for table in ("slot", "answer"):
+        for table in ("slot", "answer", "item"):
             query(f"DELETE FROM annotation_{table} WHERE study_id = %(study)s", study=study.pk)
         study.delete()
         unused = Image.objects.filter(pk__in=images)

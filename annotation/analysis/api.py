@@ -7,7 +7,7 @@ from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser, MultiPartParser
+from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
@@ -24,6 +24,7 @@ from annotation.statistics.command import split_names
 from annotation.statistics.reading import ROLES
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
+from webapp.api.parsers import JSONParser
 from webapp.api.validation import validated
 from webapp.datasets.jobs import start_import
 from webapp.datasets.models import Dataset

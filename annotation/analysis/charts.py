@@ -164,7 +164,7 @@ def draw_scatter(machine: np.ndarray, people: np.ndarray, across: str, up: str, 
         for at, label in y.ticks():
             _line(root, f"M{left} {at}H{width - 12}", "grid")
             _text(root, label.replace("-", "−"), left - 6, float(at), "end")
-        sample = np.random.default_rng(0).permutation(np.setdiff1d(items, marked))[:MOST_DOTS]
+        sample = np.random.default_rng(0).permutation(np.setdiff1d(items, marked, assume_unique=True))[:MOST_DOTS]
         for chosen, tone, opacity in ((sample.tolist(), "first", 0.3), (marked, "second", 0.9)):
             dots = svg.add(root, "g", class_=tone, fill=TONES[tone], fill_opacity=opacity)
             for item in chosen:

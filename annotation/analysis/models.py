@@ -9,6 +9,9 @@ class Analysis(models.Model):
     study = models.OneToOneField(Study, models.CASCADE, primary_key=True, related_name="+")
     state = models.CharField(max_length=32)
     document = models.BinaryField(help_text="JSON.")
+    # What pages need beside the figures, kept only for a study that is too large to read for each.
+    ratings = models.BinaryField(default=b"", help_text="From `Loaded.pack`.")
+    habits = models.BinaryField(default=b"", help_text="JSON: a rater's id and Habits on each row.")
     made_at = models.DateTimeField(auto_now=True)
 
 

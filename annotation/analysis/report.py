@@ -12,7 +12,7 @@ from django.utils.text import slugify
 
 from annotation.analysis import charts, tables
 from annotation.analysis.imported import IMPORTED
-from annotation.analysis.loading import SCALES, criteria_of
+from annotation.analysis.loading import SCALES, criteria_of, load
 from annotation.analysis.methods import write_methods
 from annotation.analysis.results import finish, study_results, work_out
 from annotation.analysis.scatter import Scatters
@@ -44,7 +44,7 @@ def write_report(study: Study) -> IO[bytes]:
         if outermost:
             query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         study = Study.objects.select_related("dataset").get(pk=study.pk)
-        results = _with_majorities(study, finish(study, work_out(study)[1]))
+        results = _with_majorities(study, finish(study, work_out(study, load(study))[1]))
         if not results["counts"]["answers"]:
             raise UserError("There is nothing to report until an answer counts.")
         for name, content in _files(study, results):

@@ -1,13 +1,15 @@
 """A study's figures: kept by the state of its answers, and worked out at once or, for a large study, by a job."""
 
+from datetime import datetime
 from typing import Any
 
 import orjson
 from django.db import transaction
 
 from annotation.analysis import metrics
+from annotation.analysis.habits import Habits, read_habits
 from annotation.analysis.imported import IMPORTED, origin_of
-from annotation.analysis.loading import SCALES, load, survey
+from annotation.analysis.loading import SCALES, Loaded, load, survey
 from annotation.analysis.models import Analysis, Baselines, CaptionScores
 from annotation.models import Study
 from annotation.statistics.correlation import correlate
@@ -23,20 +25,36 @@ from webapp.jobs.models import Job
 
 ANALYZE = "analyze-study"
 MOST_RATINGS_AT_ONCE = 40_000
-VERSION = 2  # Raise it with any change that moves a figure, so that stored ones go stale.
+VERSION = 3  # Raise it with any change that moves a figure, so that stored ones go stale.
 
 
 def study_results(study: Study) -> Document:
     """The figures. If `current` is false, `job` is renewing them, and any figures are those of the time `as_of`."""
     (fingerprint, size), (scores, _) = survey(study), metrics.stored_scores(study)
     state = describe_state(study, fingerprint, scores)
-    stored = Analysis.objects.filter(study=study).first()
+    stored = Analysis.objects.filter(study=study).defer("ratings", "habits").first()
     if stored and stored.state == state:
         return finish(study, stored.document)
     if size <= MOST_RATINGS_AT_ONCE:
         return finish(study, renew(study))
     earlier = finish(study, stored.document) | {"as_of": stored.made_at} if stored else {}
     return earlier | {"current": False, "job": _request_job(study, state).pk}
+
+
+def stored_ratings(study: Study) -> Loaded | None:
+    """Those behind a large study's latest figures."""
+    packed = Analysis.objects.filter(study=study).values_list("ratings", flat=True).first()
+    return Loaded.unpack(packed) if packed else None
+
+
+def recent_habits(study: Study) -> tuple[dict[int, Habits], datetime | None]:
+    """The raters' habits now or, in a large study, as its latest figures found them, and when that was."""
+    stored = Analysis.objects.filter(study=study).exclude(habits=b"").values_list("habits", "made_at")
+    if stored.exists():
+        study_results(study)  # Renews them if the answers have changed.
+    for habits, made_at in stored:
+        return {rater: Habits(*rest) for rater, *rest in orjson.loads(habits)}, made_at
+    return read_habits(study), None
 
 
 def describe_state(study: Study, fingerprint: int, scores: dict[Metric, CaptionScores]) -> str:
@@ -53,20 +71,21 @@ def _request_job(study: Study, state: str) -> Job:
 
 
 def renew(study: Study, atomic: Atomic = transaction.atomic) -> bytes:
-    state, document = work_out(study)
+    loaded = load(study)
+    state, document = work_out(study, loaded)
+    analysis = Analysis(study=study, state=state, document=document)
+    if study.kind != IMPORTED and loaded.ratings.scores.size > MOST_RATINGS_AT_ONCE:
+        analysis.ratings = loaded.pack()
+        analysis.habits = orjson.dumps([[rater, *habits] for rater, habits in read_habits(study).items()])
     with atomic():
-        Analysis.objects.bulk_create(
-            [Analysis(study=study, state=state, document=document)],
-            update_conflicts=True,
-            unique_fields=["study"],
-            update_fields=["state", "document", "made_at"],
-        )
+        changing = ["state", "document", "ratings", "habits", "made_at"]
+        Analysis.objects.bulk_create([analysis], update_conflicts=True, unique_fields=["study"], update_fields=changing)
     return document
 
 
-def work_out(study: Study) -> tuple[str, bytes]:
+def work_out(study: Study, loaded: Loaded) -> tuple[str, bytes]:
     """The state of the answers that were read, and their figures as JSON."""
-    ratings, with_excluded, fingerprint = load(study)
+    ratings, with_excluded, fingerprint, _ = loaded
     results = _analyze(study, ratings)
     if with_excluded and "comparisons" in results:
         other = _analyze(study, with_excluded)

@@ -8,10 +8,10 @@ from django.utils.safestring import SafeString
 
 from annotation.analysis import metrics
 from annotation.analysis.charts import draw_scatter
-from annotation.analysis.loading import load, load_captions
+from annotation.analysis.loading import Loaded, load, load_items
 from annotation.models import Study
 from annotation.statistics.correlation import disagreements, mean_ratings, score_items
-from annotation.statistics.table import Document, Ratings
+from annotation.statistics.table import Document
 from evaluation.metrics import Column
 from webapp.datasets.formats.values import some
 from webapp.errors import UserError
@@ -22,7 +22,7 @@ MOST_EXAMPLES = 5
 @dataclass
 class Scatter:
     study: Study
-    ratings: Ratings
+    loaded: Loaded
     column: Column
     criterion: str
     machine: np.ndarray  # [items], on pycocoevalcap's scale
@@ -35,20 +35,21 @@ class Scatter:
 
     def draw(self) -> SafeString:
         across, up = self.column.name, f"Mean {self.criterion}"
-        if self.ratings.paired:
+        if self.loaded.ratings.paired:
             across, up = f"{across}: first caption less second", f"{self.criterion}: margin for the first caption"
         marked = np.concatenate(self.outliers).tolist()
         return draw_scatter(self.machine * self.column.scale, self.people, across, up, marked)
 
     def examples(self) -> dict[str, list[Document]]:
         """The captions on which the metric and people disagree most, by rank."""
-        ratings, captions = self.ratings, load_captions(self.study, self.ratings)
+        ratings = self.loaded.ratings
+        shown = load_items(self.study, self.loaded, np.concatenate(self.outliers).tolist())
 
         def describe(item: int) -> Document:
-            credits = np.flatnonzero(ratings.credits.item == item)
+            credits, (image, texts) = np.flatnonzero(ratings.credits.item == item), shown[item]
             return {
-                "image": captions.images[ratings.image[item]],
-                "captions": [captions.texts[credit] for credit in credits[: 1 + ratings.paired]],
+                "image": image,
+                "captions": texts[: 1 + ratings.paired],
                 "systems": [ratings.systems[system] for system in ratings.credits.system[credits] if ratings.systems],
                 "score": float(self.machine[item]),
                 "rating": float(self.people[item]),
@@ -61,8 +62,9 @@ class Scatter:
 class Scatters:
     """Reads a study once, for any number of scatters."""
 
-    def __init__(self, study: Study) -> None:
-        self.study, self.ratings = study, load(study).ratings
+    def __init__(self, study: Study, loaded: Loaded | None = None) -> None:
+        self.study, self.loaded = study, loaded or load(study)
+        self.ratings = self.loaded.ratings
         current, _ = metrics.stored_scores(study)
         self.scores = metrics.by_column(current, self.ratings)
         self.columns = {column.name: column for metric in current for column in metric.columns}
@@ -79,4 +81,4 @@ class Scatters:
             raise UserError(f"There is no criterion {criterion!r}. There are: {some(criteria, 20)}.")
         machine = score_items(self.ratings, self.scores[metric])
         people = mean_ratings(self.ratings, criteria.index(criterion))
-        return Scatter(self.study, self.ratings, self.columns[metric], criterion, machine, people)
+        return Scatter(self.study, self.loaded, self.columns[metric], criterion, machine, people)

@@ -12,7 +12,7 @@ from annotation.analysis.loading import SCALES, criteria_of
 from annotation.analysis.methods import write_methods
 from annotation.analysis.planning import Design, plan_study
 from annotation.analysis.report import report_results
-from annotation.analysis.results import set_baselines, study_results
+from annotation.analysis.results import set_baselines, stored_ratings, study_results
 from annotation.analysis.scatter import Scatter, Scatters
 from annotation.presets import PRESETS
 from annotation.statistics.correlation import BY_CAPTION, BY_SYSTEM, FEWEST_SYSTEMS
@@ -39,7 +39,7 @@ def metrics_page(request: HttpRequest, study_id: int) -> HttpResponse:
         "jobs": [job for job in latest if job.is_active or (job is latest[0] and job.state == Job.State.FAILED)],
     }
     if "counts" in results and results["counts"]["answers"]:
-        scatters = Scatters(study)
+        scatters = Scatters(study, stored_ratings(study))
         if scatters.scores:
             wanted = request.GET.get("metric", "")
             scatter = scatters.choose(wanted if wanted in scatters.scores else "", request.GET.get("criterion", ""))

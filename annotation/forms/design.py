@@ -1,7 +1,6 @@
 from typing import Any
 
 from django import forms
-from django.db.models import Count
 
 from annotation import criteria
 from annotation.kinds import KINDS
@@ -25,7 +24,7 @@ RATERS_LABELS = {
 
 class SystemsField(forms.ModelMultipleChoiceField):
     def label_from_instance(self, obj: Any) -> str:
-        return f"{obj.name} ({obj.covered:,} images)"
+        return f"{obj.name} ({obj.output_count:,} images)"
 
 
 class StudyForm(forms.Form):
@@ -64,7 +63,7 @@ class StudyForm(forms.Form):
 
     def __init__(self, data: Any, dataset: Dataset, preset_name: str) -> None:
         preset, split = PRESETS[preset_name], default_split(dataset, PRESETS[preset_name].kind)
-        systems = dataset.systems.annotate(covered=Count("outputs")).order_by("name")
+        systems = dataset.systems.all()
         pictured = dataset.images.exclude(picture="").filter(**{"split": split} if split else {})
         pictured = KINDS[preset.kind].suitable(pictured)
         initial = {

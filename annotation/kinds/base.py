@@ -1,11 +1,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from django.db.models import QuerySet
 
 from annotation.criteria import Criterion
-from annotation.models import Answer, Contender, Credit, Rater, Study
+from annotation.models import Answer, Contender, Rater, Study
 from webapp.datasets.models import Image
 
 
@@ -17,6 +17,20 @@ class Screen(TypedDict):
     picture: bool
     writing: NotRequired[bool]  # asks for a caption
     explanation: NotRequired[list[str]]  # stands where the picture would
+
+
+class Written(NamedTuple):
+    """A caption on its way into an item, where it becomes a Credit."""
+
+    text: str
+    shown: str
+    contender: int | None = None
+    output: int | None = None
+    reference: int | None = None
+    side: int = 0
+
+
+Plan = Iterator[tuple[list[Written], bool]]
 
 
 class Kind(ABC):
@@ -41,10 +55,12 @@ class Kind(ABC):
     def suitable(self, images: QuerySet[Image]) -> QuerySet[Image]:
         return images
 
+    def most_items(self, captions: int, references: int) -> int:
+        """The most that `plan` can make of this many."""
+        return max(captions, 1)
+
     @abstractmethod
-    def plan(
-        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
-    ) -> Iterator[tuple[list[Credit], bool]]:
+    def plan(self, captions: Sequence[Written], references: Sequence[Written]) -> Plan:
         """One image's items, from its contenders' captions and its references: the credits, and whether to ask."""
 
     @abstractmethod

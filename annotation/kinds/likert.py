@@ -6,8 +6,8 @@ from django.db.models import QuerySet
 
 from annotation import criteria
 from annotation.analysis.results import study_results
-from annotation.kinds.base import Kind, Screen
-from annotation.models import Answer, Contender, Credit, Study, pseudonym
+from annotation.kinds.base import Kind, Plan, Screen, Written
+from annotation.models import Answer, Contender, Study, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
 from webapp.errors import UserError
 
@@ -29,13 +29,11 @@ class Likert(Kind):
         if not contenders:
             raise UserError("Choose at least one system to rate.")
 
-    def plan(
-        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
-    ) -> Iterator[tuple[list[Credit], bool]]:
+    def plan(self, captions: Sequence[Written], references: Sequence[Written]) -> Plan:
         # Captions that look the same to a rater are one item, rated once and credited to each system.
         alike = defaultdict(list)
         for caption in captions:
-            alike[study.shown(caption.text)].append(caption)
+            alike[caption.shown].append(caption)
         return ((credits, True) for credits in alike.values())
 
     def screens(self, study: Study) -> dict[int, Screen]:

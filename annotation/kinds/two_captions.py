@@ -1,16 +1,16 @@
 """What the kinds of study that show two captions at once have in common."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from itertools import combinations
+from math import comb
 from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from annotation.design import draw
-from annotation.kinds.base import Kind
-from annotation.models import Answer, Credit, Rater, Study, pseudonym
+from annotation.kinds.base import Kind, Plan, Written
+from annotation.models import Answer, Credit, Rater, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
 from annotation.votes import FIRST, SECOND
 
@@ -18,14 +18,13 @@ LAST_COLUMNS = ["first_shown", "second_shown", "on_top", *COMMON_COLUMNS]
 
 
 class TwoCaptions(Kind):
-    def plan(
-        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
-    ) -> Iterator[tuple[list[Credit], bool]]:
-        for pair in combinations(captions or references, 2):
-            first, second = map(copy, pair)
-            second.side = 1
+    def most_items(self, captions: int, references: int) -> int:
+        return comb(captions or references, 2)
+
+    def plan(self, captions: Sequence[Written], references: Sequence[Written]) -> Plan:
+        for first, second in combinations(captions or references, 2):
             # Nobody is paid to compare a caption with itself. The results count such a pair as a tie.
-            yield [first, second], study.shown(first.text) != study.shown(second.text)
+            yield [first, second._replace(side=1)], first.shown != second.shown
 
     def is_flipped(self, rater: Rater, item: int, stage: int) -> bool:
         return stage == 1 and draw(rater.study.seed, "side", rater.number, item) % 2 == 1

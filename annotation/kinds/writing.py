@@ -3,8 +3,8 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
-from annotation.kinds.base import Kind, Screen
-from annotation.models import Answer, Contender, Credit, Study, pseudonym
+from annotation.kinds.base import Kind, Plan, Screen, Written
+from annotation.models import Answer, Contender, Study, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
 from webapp.datasets.models import Image
 from webapp.errors import UserError
@@ -33,9 +33,7 @@ class Writing(Kind):
     def suitable(self, images: QuerySet[Image]) -> QuerySet[Image]:
         return images.filter(references=None)
 
-    def plan(
-        self, study: Study, captions: Sequence[Credit], references: Sequence[Credit]
-    ) -> Iterator[tuple[list[Credit], bool]]:
+    def plan(self, captions: Sequence[Written], references: Sequence[Written]) -> Plan:
         yield [], True
 
     def screens(self, study: Study) -> dict[int, Screen]:

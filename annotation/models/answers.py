@@ -47,13 +47,17 @@ class Answer(models.Model):
                 name="values_on_the_scale",
             ),
         ]
-        indexes = [models.Index(fields=["rater", "id"])]
+        indexes = [
+            models.Index(fields=["rater", "id"]),
+            models.Index(fields=["study"], condition=~Q(flag=""), name="flagged_answers"),
+        ]
 
 
 class Slot(models.Model):
     """One wanted judgement: free, held by a rater under a lease, or filled by the answer that counts."""
 
-    study = models.ForeignKey(Study, models.CASCADE, related_name="slots")
+    # A copy of its item's, which is checked there. Checking it again for each slot would slow a large study's creation.
+    study = models.ForeignKey(Study, models.CASCADE, related_name="slots", db_constraint=False)
     item = models.ForeignKey(Item, models.CASCADE, related_name="slots", db_index=False)
     block = models.PositiveIntegerField()
     rater = models.ForeignKey(Rater, models.DO_NOTHING, null=True, related_name="slots", db_index=False)

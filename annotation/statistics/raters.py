@@ -6,6 +6,13 @@ from numpy.typing import NDArray
 FEWEST_SHARED = 10  # items that others rated too, below which agreement is noise
 
 
+def group_by_rater(raters: NDArray[np.integer]) -> dict[int, NDArray[np.integer]]:
+    """The positions of each rater's answers, in order."""
+    order = np.argsort(raters, kind="stable")
+    names, starts = np.unique(raters[order], return_index=True)
+    return dict(zip(names.tolist(), np.split(order, starts)[1:], strict=True))
+
+
 def agreement_with_others(
     raters: NDArray[np.integer], items: NDArray[np.integer], values: NDArray[np.integer], *, ordinal: bool
 ) -> dict[int, float]:
@@ -22,9 +29,8 @@ def agreement_with_others(
     others = (totals[item] - given) / np.maximum(company, 1)[:, None, None]
 
     found = {}
-    for rater in np.unique(raters).tolist():
-        rows = (raters == rater) & (company > 0)
-        if rows.sum() >= FEWEST_SHARED:
+    for rater, own in group_by_rater(raters).items():
+        if len(rows := own[company[own] > 0]) >= FEWEST_SHARED:
             mine, theirs = given[rows], others[rows]
             shared = ((mine - mine.mean(axis=0)) * (theirs - theirs.mean(axis=0))).mean(axis=0).sum()
             if ordinal:

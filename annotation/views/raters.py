@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from annotation import raters
+from annotation.analysis.results import recent_habits
 from annotation.models import Invitation, Rater, Study
 from annotation.quality import records
 from annotation.views.studies import study_context
@@ -17,7 +18,8 @@ from webapp.datasets.imports.report import check_text
 def rater_list(request: HttpRequest, study_id: int) -> HttpResponse:
     context = study_context(study_id)
     study = context["study"]
-    found = sorted(records(study), key=lambda record: not record.concerns or record.rater.excluded)
+    habits, context["as_of"] = recent_habits(study)
+    found = sorted(records(study, habits), key=lambda record: not record.concerns or record.rater.excluded)
     context |= {
         "page": Paginator(found, 100).get_page(request.GET.get("page")),
         "links": raters.invitation_links(study),
@@ -27,9 +29,11 @@ def rater_list(request: HttpRequest, study_id: int) -> HttpResponse:
 
 def detail(request: HttpRequest, study_id: int, rater_id: int) -> HttpResponse:
     rater = get_object_or_404(Rater, study=study_id, pk=rater_id)
+    habits, as_of = recent_habits(rater.study)
     context = study_context(study_id) | {
         "rater": rater,
-        "record": next(record for record in records(rater.study) if record.rater == rater),
+        "as_of": as_of,
+        "record": next(record for record in records(rater.study, habits) if record.rater == rater),
         "link": raters.personal_link(rater),
         "probes": rater.probes.filter(values__isnull=False).order_by("passed", "pk")[:50],
     }

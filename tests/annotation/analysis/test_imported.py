@@ -56,7 +56,7 @@ def test_an_imported_study_cannot_be_opened_but_can_be_deleted(api, web, dataset
     study = Study.objects.get()
     assert api.post(f"/api/studies/{study.pk}/state/", {"state": "open"}, "application/json").status_code == 400
     assert api.get(f"/api/studies/{study.pk}/").json()["kind"] == "imported"
-    web.post(f"/studies/{study.pk}/delete/")
+    web.post(f"/studies/{study.pk}/delete/", {"name": study.name})
     assert not Study.objects.exists()
 
 
