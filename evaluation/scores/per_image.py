@@ -49,7 +49,10 @@ def render_panel(request: HttpRequest, image: Image) -> str:
 
 
 def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
-    """A row for each caption, on pycocoevalcap's scale. A score that is missing or stale is left empty."""
+    """A row for each caption, on pycocoevalcap's scale. A score that is missing or stale is left empty.
+
+    `signatures` has one for each metric that scored the system, as the leaderboard's exports do.
+    """
     entries = [entry for entry in boards.list_entries(store.board) if entry.system or store.held_out]
     metrics = [metric for metric in store.metrics.values() if not metric.set_level and store.scored(metric, entries)]
     names = [column.name for metric in metrics for column in metric.columns]
@@ -59,13 +62,16 @@ def tabulate_scores(store: Store) -> tuple[list[str], Iterator[list[Any]]]:
     def rows() -> Iterator[list[Any]]:
         for entry in entries:
             values: dict[str, np.ndarray] = {}
+            signatures = []
             for metric in metrics:
-                for statistics in store.load_statistics(store.scored(metric, [entry])).values():
-                    values |= metric.per_image(statistics)
+                if scored := store.scored(metric, [entry]):
+                    values |= metric.per_image(store.load_statistics(scored)[entry])
+                    signatures.append(scored[entry].signature)
+            signature = "; ".join(signatures)
             table = np.reshape([values.get(name, missing) for name in names], (len(names), len(keys)))
             captions = boards.load_captions(store.board, entry.system)
             for (pk, key), row in zip(keys.items(), np.where(np.isnan(table), None, table).T.tolist(), strict=True):  # type: ignore[call-overload]
                 if pk in captions:
-                    yield [key, entry.name, captions[pk], *row]
+                    yield [key, entry.name, captions[pk], *row, signature]
 
-    return ["image", "system", "caption", *names], rows()
+    return ["image", "system", "caption", *names, "signatures"], rows()

@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from pycocoevalcap.cider.cider import Cider
 
+from evaluation.scores.models import Score
 from tests.evaluation.scores.lab import CAPTIONS, IMAGES, write_captions
 from tests.evaluation.scores.test_leaderboard import official
 from webapp.datasets.editing import edit
@@ -71,6 +72,8 @@ def test_the_image_page_and_the_export_give_each_captions_score(lab, web, api):
     rows = [row for row in json.loads(api.get(lab.endpoint("scores")).getvalue()) if row["system"] == "fair"]
     assert [row["CIDEr"] for row in rows] == pytest.approx(expected)
     assert {row["image"]: row["caption"] for row in rows} == CAPTIONS["fair"]
+    stored = Score.objects.get(system__name="fair", metric="cider", held_out=False).signature
+    assert all(stored in row["signatures"].split("; ") for row in rows)
 
 
 def test_the_api_gives_scores_with_their_signatures(lab, api):
