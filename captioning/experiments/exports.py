@@ -85,7 +85,7 @@ def _write_markdown(results: Results) -> str:
         _list_figures(line.title, [sample.seed, *map(sample.read, results.headings)])
         for line in results.lines
         for sample in line.samples.values()
-        if sample.run
+        if sample.member
     ]
     if runs:
         signatures = (f"    {' '.join(each.split())}" for each in wording.list_signatures(results))
@@ -126,10 +126,10 @@ def _list_rows(results: Results) -> tuple[list[str], Iterator[list[Any]]]:
             means = (_describe_estimate(*pair).values() for pair in zip(columns, line.cells, strict=True))
             yield [*names, "mean", len(line.samples), None, None, *(x for cell in means for x in cell), None, notes]
             for sample in line.samples.values():
-                if sample.run:
-                    figures = spread([sample.read(heading) for heading in results.headings])
-                    settings = " ".join(f"{key}={value}" for key, value in sample.run.loaded.used.items())
-                    yield [*names, "run", None, sample.seed, sample.run.name, *figures, settings, None]
+                if sample.member:
+                    run, figures = sample.describe(), spread([sample.read(heading) for heading in results.headings])
+                    settings = " ".join(f"{key}={value}" for key, value in run["settings"].items())
+                    yield [*names, "run", None, sample.seed, run["name"], *figures, settings, None]
             if line.row.published:
                 figures, source = spread(list_published(results, line)), results.experiment.definition.source
                 yield [line.row.name, line.label, "published", None, None, None, *figures, None, source]
@@ -157,10 +157,10 @@ def describe_results(results: Results) -> dict[str, Any]:
                 "name": line.row.name,
                 "label": line.label,
                 "shorter_training": line.shortened or None,
-                "seeds": [seed for seed, sample in line.samples.items() if sample.run],
+                "seeds": [seed for seed, sample in line.samples.items() if sample.member],
                 "scores": {c.name: _describe_estimate(c, cell) for c, cell in zip(columns, line.cells, strict=True)},
                 "published": line.row.published or None,
-                "runs": [_describe_run(results, each, each.run) for each in line.samples.values() if each.run],
+                "runs": [_describe_sample(results, each) for each in line.samples.values() if each.member],
             }
             for line in results.lines
         ],
@@ -170,24 +170,16 @@ def describe_results(results: Results) -> dict[str, Any]:
     }
 
 
-def _describe_run(results: Results, sample: Sample, run: Any) -> dict[str, Any]:
+def scale_scores(results: Results, sample: Sample) -> dict[str, float | None]:
+    return {each.column.name: _scale(each.column, sample.read(each)) for each in results.headings}
+
+
+def _describe_sample(results: Results, sample: Sample) -> dict[str, Any]:
     return {
         "seed": sample.seed,
-        "name": run.name,
         "system": sample.entry.name,
-        "scores": {each.column.name: _scale(each.column, sample.read(each)) for each in results.headings},
-        "recipe": run.recipe,
-        "settings": run.loaded.used,
-        "phases": [
-            {
-                "name": phase.name,
-                "best_epoch": phase.best_epoch,
-                "validation_cider": phase.best_cider and 100 * phase.best_cider,
-            }
-            | {key: phase.facts.get(key) for key in ("device", "precision", "parameters")}
-            for phase in run.phases.all()
-        ],
-    }
+        "scores": scale_scores(results, sample),
+    } | sample.describe()
 
 
 def _describe_comparison(comparison: Comparison) -> dict[str, Any]:

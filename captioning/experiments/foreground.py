@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 from captioning.experiments.actions import cancel_steps
 from captioning.experiments.models import Experiment
 from evaluation.graphs.actions import SYSTEM_ENTAILMENT
 from webapp.errors import UserError
 from webapp.jobs.actions import sweep
-from webapp.jobs.foreground import run_steps_in_foreground
+from webapp.jobs.foreground import run_if_free
 from webapp.jobs.models import Job
 
 POLL_SECONDS = 2
@@ -24,6 +23,7 @@ def follow_experiment(experiment: Experiment, steps: list[Job], before: Report, 
     known, waited_for = {step.pk: None for step in steps}, None
 
     def refresh() -> list[Job]:
+        sweep()  # Whoever had a step may have been killed, with no worker left to notice.
         # Scoring adds these as it goes. They come first, so that the claims keep up with the table.
         added = experiment.steps.filter(kind=SYSTEM_ENTAILMENT, state=Job.State.QUEUED).values_list("pk", flat=True)
         known.update(dict.fromkeys(added))
@@ -32,15 +32,13 @@ def follow_experiment(experiment: Experiment, steps: list[Job], before: Report, 
 
     try:
         while left := [step for step in refresh() if step.is_active]:
-            if not (step := _find_ready(left, set())):
+            # If another command is quicker to a step, this one looks for other work instead of watching.
+            step = _find_ready(left, set())
+            if not (step and run_if_free(step, lambda job: before(job, len(left)))):
                 if waited_for != (busy := next((each for each in left if each.state == Job.State.RUNNING), left[0])):
                     before(waited_for := busy, len(left))
                 time.sleep(POLL_SECONDS)
-                sweep()  # Whoever had a step may have been killed, with no worker left to notice.
                 continue
-            before(step, len(left))
-            with suppress(UserError):
-                run_steps_in_foreground([step], lambda _: None, lambda _: None)
             step.refresh_from_db()
             if step.state == Job.State.CANCELLED:
                 raise UserError("Stopped before the end. Repeat the command to go on.")

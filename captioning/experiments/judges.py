@@ -1,7 +1,7 @@
 """The retrievers that judge an experiment's R@K. One that sees images as the captioners do is never used unsaid."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
@@ -41,8 +41,8 @@ def _name_encoder(feature_set: FeatureSet) -> str:
     return next((family for family in (PRETRAINED, "dinov2") if family in model), model or str(feature_set.pk))
 
 
-def share_encoder(first: FeatureSet, second: FeatureSet | None) -> bool:
-    return second is not None and _name_encoder(first) == _name_encoder(second)
+def share_encoder(first: FeatureSet, second: FeatureSet) -> bool:
+    return _name_encoder(first) == _name_encoder(second)
 
 
 def _list_models(dataset: Dataset) -> dict[str, TrainedModel]:
@@ -57,8 +57,17 @@ def _list_training(dataset: Dataset) -> dict[str, Job]:
     return {job.settings["name"]: job for job in jobs}
 
 
+def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]]]:
+    """The features and options of those that exist or are being trained, by name, oldest first."""
+    # The jobs are read first, so that one which ends meanwhile is not missed.
+    jobs, sets = _list_training(dataset), dataset.feature_sets.in_bulk()
+    found = [(name, model.feature_set_id, model.settings) for name, model in _list_models(dataset).items()]
+    found += [(name, job.settings["feature_set"], job.settings["options"]) for name, job in jobs.items()]
+    return {name: (sets[pk], options) for name, pk, options in found if pk in sets}
+
+
 def offer_retrievers(dataset: Dataset) -> list[str]:
-    return list(dict.fromkeys([*_list_models(dataset), *_list_training(dataset), PRETRAINED]))
+    return list(dict.fromkeys([*list_trained(dataset), PRETRAINED]))
 
 
 def check_retrievers(dataset: Dataset, names: Sequence[str]) -> list[str]:
@@ -111,19 +120,16 @@ def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[
 
 def _find_independent(experiment: Experiment) -> str | None:
     """Of those that exist or are being trained, the oldest with another encoder, and the file's network if any has."""
-    dataset, sets = experiment.dataset, experiment.dataset.feature_sets.in_bulk()
-    found = [(name, model.feature_set, model.settings) for name, model in _list_models(dataset).items()]
-    for name, job in _list_training(dataset).items():
-        found.append((name, sets.get(job.settings["feature_set"]), job.settings["options"]))
-    found.sort(key=lambda each: each[2]["network"] != experiment.definition.judge)
-    return next((name for name, features, _ in found if not share_encoder(experiment.feature_set, features)), None)
+    found = list_trained(experiment.dataset)
+    names = sorted(found, key=lambda name: found[name][1]["network"] != experiment.definition.judge)
+    return next((name for name in names if not share_encoder(experiment.feature_set, found[name][0])), None)
 
 
 def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[Job]]:
     dataset, network, features = experiment.dataset, experiment.definition.judge, _choose_judge_features(experiment)
-    for model in _list_models(dataset).values():
-        if model.feature_set == features and model.settings["network"] == network:
-            return model.name, []
+    for name, (seen, options) in list_trained(dataset).items():
+        if (seen, options["network"]) == (features, network):
+            return name, []
     size = size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
     name = name_retriever(f"{network}-{features.name}"[:90])
     return name, TrainRetriever.check(

@@ -61,10 +61,19 @@ class Member(models.Model):
     seed = models.PositiveIntegerField()
     run = models.ForeignKey(TrainingRun, models.SET_NULL, null=True, related_name="members")
     shortened = models.TextField(blank=True, help_text="How the row's training was cut short, if it was.")
+    # In place of a run, one that another lab trained.
+    saved = models.JSONField(null=True, help_text="Its scores, settings and conditions, as in a `Record`.")
+    system = models.ForeignKey(System, models.SET_NULL, null=True, related_name="+", help_text="Its captions.")
+    system_revision = models.PositiveIntegerField(null=True)
 
     class Meta:
         ordering = ["pk"]
         constraints = [models.UniqueConstraint(fields=["experiment", "row", "seed"], name="one_member_a_seed")]
+
+    def find_system(self, row: Row) -> System | None:
+        if self.saved:
+            return self.system if self.system and self.system.revision == self.system_revision else None
+        return find_system(self.run, row) if self.run else None
 
 
 def find_system(run: TrainingRun, row: Row) -> System | None:

@@ -1,21 +1,23 @@
 """Find or plan the run for each of an experiment's seeds, and the steps that score them."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
 
+from captioning.experiments.conditions import Conditions
 from captioning.experiments.definitions import Row, Training
 from captioning.experiments.judges import plan_judges
-from captioning.experiments.models import Experiment, find_system
+from captioning.experiments.models import Experiment, Member, find_system
 from captioning.recipes import load_recipe
 from captioning.runs import kinds
 from captioning.runs.actions import plan_run, resume_run
 from captioning.runs.models import TrainingRun
-from captioning.runs.splits import find_splits
+from captioning.runs.splits import describe_data
 from evaluation.graphs import lookup
 from evaluation.graphs.actions import active_jobs
 from webapp.accounts.models import User
@@ -43,8 +45,20 @@ class Matcher:
         self._runs: dict[int, TrainingRun] = {}  # Reading a run's recipe is slow, so each is kept.
 
     @cached_property
-    def _splits(self) -> list[str]:
-        return find_splits(self.experiment.dataset).fingerprint()
+    def conditions(self) -> Conditions:
+        return Conditions(self.experiment)
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        """Those of a phase that is trained now."""
+        return {"splits": self.conditions.splits.fingerprint(), "data": describe_data(self.experiment.feature_set)}
+
+    def compare(self, saved: Mapping[str, Any], row: str, seed: int) -> list[str]:
+        """How a run that another lab saved differs from what the row says."""
+        return self.conditions.compare_training(saved, self._values[row] | {"seed": seed})
+
+    def keeps_saved(self, member: Member, row: Row) -> bool:
+        return bool(member.saved and member.find_system(row) and not self.compare(member.saved, row.name, member.seed))
 
     def suits(self, run: TrainingRun, row: Row, seed: int) -> bool:
         run = self._runs.setdefault(run.pk, run)
@@ -53,26 +67,29 @@ class Matcher:
                 return False
         except UserError:  # Its recipe is gone.
             return False
-        if any(phase.facts.get("splits", self._splits) != self._splits for phase in run.phases.all()):
+        if any(phase.facts.get(key, now) != now for phase in run.phases.all() for key, now in self._facts.items()):
+            return False
+        if run.graph_set not in (None, lookup.current_set(self.experiment.dataset)):
             return False
         # In this order, so that a run which ends meanwhile is not taken for one that has lost its captions.
         return run.current_step.state != Job.State.DONE or find_system(run, row) is not None
 
     def find(self, row: Row, seed: int) -> TrainingRun | None:
         """Whatever its name. A finished run comes first, then one at work, then one that can be resumed."""
-        graphs = lookup.current_set(self.experiment.dataset)
         alike = self.experiment.feature_set.runs.filter(values__seed=seed).order_by("pk")
-        found = [run for run in alike if run.graph_set in (None, graphs) and self.suits(run, row, seed)]
+        found = [run for run in alike if self.suits(run, row, seed)]
         return min(found, key=lambda run: (run.current_step.state != Job.State.DONE, not run.is_active), default=None)
 
 
 def drop_outdated(experiment: Experiment) -> None:
-    """After the file, a recipe or the splits have changed, no row keeps a run that no longer is what it says."""
+    """After the file, a recipe or the data has changed, no row keeps a run that no longer is what it says."""
     matcher, rows = Matcher(experiment), experiment.definition.rows
     experiment.members.exclude(row__in=matcher.trainings).delete()
     for member in experiment.members.select_related("run"):
         if member.run and not matcher.suits(member.run, rows[member.row], member.seed):
             member.run = None
+        if not matcher.keeps_saved(member, rows[member.row]):
+            member.saved = member.system = None
         member.shortened = matcher.trainings[member.row].shortened
         member.save()
 
@@ -108,13 +125,16 @@ def _find_runs(experiment: Experiment, wanted: Wanted, user: User | None, train:
             continue
         row, (changes, shortened) = experiment.definition.rows[name], matcher.trainings[name]
         member = experiment.members.filter(row=name, seed=seed).first()
+        if member and matcher.keeps_saved(member, row):
+            continue
         run = member.run if member and member.run and matcher.suits(member.run, row, seed) else matcher.find(row, seed)
         if not run and train:
             dataset, features = experiment.dataset, experiment.feature_set.name
             run_name = _name_run(dataset, f"{row.stem}-s{seed}")
             run = plan_run(dataset, run_name, row.recipe, user, experiment.preset, changes | {"seed": seed}, features)
         if run:
-            experiment.members.update_or_create(row=name, seed=seed, defaults={"run": run, "shortened": shortened})
+            found = {"run": run, "shortened": shortened, "saved": None, "system": None}
+            experiment.members.update_or_create(row=name, seed=seed, defaults=found)
             runs.append(run)
     return list(dict.fromkeys(runs))
 

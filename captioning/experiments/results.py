@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from captioning.experiments.conditions import describe_run
 from captioning.experiments.definitions import ENTAILMENT, HUMAN, Claim, Row
 from captioning.experiments.estimates import estimate_mean, give_verdict
 from captioning.experiments.judges import Judge, is_retrieval, list_judges
-from captioning.experiments.models import Experiment, Member, find_system
-from captioning.runs.models import TrainingRun
+from captioning.experiments.models import Experiment, Member
 from captioning.runs.splits import TEST_SPLIT
 from evaluation.graphs import lookup
 from evaluation.inference.ranking import Relation, relate
@@ -40,9 +40,15 @@ class Sample(NamedTuple):
     """One seed of a row, once every metric has had its say."""
 
     seed: int
-    run: TrainingRun | None
+    member: Member | None  # None for the held-out reference.
     entry: Entry
     scores: dict[Metric, Stored]
+
+    def describe(self) -> dict[str, Any]:
+        """Its run's settings and provenance, wherever it was trained."""
+        member = self.member
+        assert member
+        return describe_run(member.run) if member.run else (member.saved or {})["run"]
 
     def read(self, heading: Heading) -> float | None:
         metric = heading.metric
@@ -84,7 +90,11 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        return give_verdict(self.estimate, self.side, self.bound / self.column.scale) if self.estimate else "pending"
+        if not self.estimate:
+            return "pending"
+        # One seed cannot tell a recipe from the luck of a run, so its verdict never travels without saying so.
+        caveat = ", on one seed" * (len(self.differences) == 1)
+        return give_verdict(self.estimate, self.side, self.bound / self.column.scale) + caveat
 
 
 @dataclass
@@ -100,6 +110,10 @@ class Results:
     @property
     def metrics(self) -> list[Metric]:
         return list(dict.fromkeys(heading.metric for heading in self.headings if heading.metric))
+
+    @property
+    def trained(self) -> list[tuple[Member, Sample]]:
+        return [(each.member, each) for line in self.lines for each in line.samples.values() if each.member]
 
     @property
     def scores(self) -> list[tuple[Metric, Stored]]:
@@ -167,18 +181,17 @@ def _list_headings(experiment: Experiment, judges: Mapping[str, Judge]) -> Itera
 def _gather_samples(results: Results) -> None:
     experiment, board = results.experiment, results.board
     entries = {entry.id: entry for entry in boards.list_entries(board)}
-    members = list(
-        experiment.members.select_related("run__graph_set").prefetch_related("run__phases__system").order_by("seed")
-    )
+    related = experiment.members.select_related("run__graph_set", "system").prefetch_related("run__phases__system")
+    members = list(related.order_by("seed"))
     stores = {held_out: Store(board, held_out) for held_out in (False, True)}
 
-    def add(line: Line, seed: int, run: TrainingRun | None, entry: Entry) -> None:
-        found = {metric: stores[run is None].current(metric, entry) for metric in results.metrics}
+    def add(line: Line, seed: int, member: Member | None, entry: Entry) -> None:
+        found = {metric: stores[member is None].current(metric, entry) for metric in results.metrics}
         if not all(score and not score.error for score in found.values()):
             results.unscored.append(entry)
         # All or nothing, so that every cell of a row is a mean over the same seeds.
         if len(scores := {metric: score for metric, score in found.items() if score}) == len(found):
-            line.samples[seed] = Sample(seed, run, entry, scores)
+            line.samples[seed] = Sample(seed, member, entry, scores)
 
     for row in experiment.definition.rows.values():
         label = experiment.dataset.reference_label if row.label == HUMAN else row.label
@@ -186,10 +199,10 @@ def _gather_samples(results: Results) -> None:
         if row.name == HUMAN and entries[boards.REFERENCE].coverage:
             add(line, 0, None, entries[boards.REFERENCE])
         for member in line.members:
-            system = member.run and find_system(member.run, row)
+            system = member.find_system(row)
             entry = entries.get(boards.entry_id(system.pk)) if system else None
             if entry and entry.coverage == len(board.images):
-                add(line, member.seed, member.run, entry)
+                add(line, member.seed, member, entry)
 
 
 def _resample(results: Results, contrasts: Mapping[str, Contrast]) -> dict[Metric | None, dict[str, Any]]:

@@ -29,7 +29,7 @@ class ExperimentRequest(Selection):
 class MemberSerializer(serializers.ModelSerializer[Member]):
     class Meta:
         model = Member
-        fields = ["row", "seed", "run"]
+        fields = ["row", "seed", "run", "saved"]
 
 
 class ExperimentSerializer(serializers.ModelSerializer[Experiment]):

@@ -69,8 +69,7 @@ def show_experiment(request: HttpRequest, experiment_id: int) -> HttpResponse:
         "lines": lines,
         "notes": wording.list_notes(results),
         "claims": {
-            text: [wording.word_comparison(each) | {"outcome": each.verdict} for each in comparisons]
-            for text, comparisons in group_claims(results).items()
+            text: list(map(wording.word_comparison, comparisons)) for text, comparisons in group_claims(results).items()
         },
         "claim_notes": wording.list_claim_notes(results),
         "charts": draw_charts(results),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from captioning.experiments.conditions import describe_graphs
 from captioning.experiments.definitions import HUMAN
 from captioning.experiments.judges import is_retrieval
 from captioning.experiments.results import ENTAILMENT_COLUMN, Comparison, Results
@@ -10,7 +11,8 @@ from webapp.datasets.formats.values import count
 
 INTERVALS = (
     "Each figure is a mean over the row's seeds. Its 95% interval covers both the seed and the sample of test images. "
-    "With one seed it covers the images alone, and for counts such as Dist-2 the seeds alone."
+    "With one seed it covers the images alone, so another seed may well fall outside it. For counts such as Dist-2 it "
+    "covers the seeds alone."
 )
 VERDICTS = (
     "Each difference is paired by seed and by image, on the seeds that both rows have. A claim held if the whole 95% "
@@ -58,12 +60,30 @@ def _describe_rows(results: Results) -> Iterator[str]:
             yield f"{line.label} had shorter training: {line.shortened}."
         if line.row.name == HUMAN:
             yield f"“{line.label}” is one reference of each image, scored against the rest. Other rows have all."
-    graphs = {each.run.graph_set for line in results.lines for each in line.samples.values() if each.run}
-    if models := sorted(f"{each.model} at {each.revision[:7]}" for each in graphs if each):
+    graphs = [member.saved["run"]["graphs"] for member, _ in results.trained if member.saved]
+    graphs += [describe_graphs(member.run.graph_set) for member, _ in results.trained if member.run]
+    if models := sorted({f"{each['model']} at {each['revision'][:7]}" for each in graphs if each}):
         yield f"Inference graphs are by {', and for other runs by '.join(models)}."
+    yield from _describe_saved(results)
     if definition.source:
         yield f"Figures marked as published are from {definition.source}. They were not measured here."
     yield from definition.notes
+
+
+def _describe_saved(results: Results) -> Iterator[str]:
+    if not (saved := [(member.saved["scores"], sample) for member, sample in results.trained if member.saved]):
+        return
+    moved = []
+    for heading in results.headings:
+        column = heading.column
+        pairs = [(scores.get(column.name), sample.read(heading)) for scores, sample in saved]
+        gaps = [abs(then / column.scale - now) for then, now in pairs if then is not None and now is not None]
+        if (most := column.format(max(gaps, default=0))) != column.format(0):
+            moved.append(f"{column.name} by up to {most}")
+    yield (
+        f"Another lab trained {len(saved):,} of the {count(len(results.trained), 'result')}. Their captions were "
+        f"scored again here, like all the others, which moved {', '.join(moved) or 'no saved figure'}."
+    )
 
 
 def _warn(results: Results) -> Iterator[str]:
@@ -102,5 +122,5 @@ def word_comparison(comparison: Comparison) -> dict[str, str]:
         "claimed": f"{column.name} {comparison.side} {comparison.bound:g}",
         "difference": difference,
         "seeds": ", ".join(format_difference(column, each) for each in comparison.differences.values()) or "–",
-        "verdict": comparison.verdict + ", on one seed" * (len(comparison.differences) == 1),
+        "verdict": comparison.verdict,
     }

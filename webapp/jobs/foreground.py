@@ -1,5 +1,6 @@
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from django.db import transaction
@@ -30,6 +31,15 @@ def run_steps_in_foreground(steps: Sequence[Job], before: Callable[[Job], None],
             after(_show(step, _run_or_watch))
     finally:
         cancel_steps(steps)
+
+
+def run_if_free(job: Job, before: Callable[[Job], None]) -> bool:
+    """Run a waiting job, however it ends, unless another process takes it first."""
+    if claimed := claim(job.pk):
+        before(claimed)
+        with suppress(UserError):
+            _show(claimed, supervise)
+    return claimed is not None
 
 
 def _run_or_watch(job: Job, show: Callable[[Job], None]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from captioning.runs import kinds
 from captioning.runs.models import Phase
-from captioning.runs.splits import find_splits, load_references, refuse_moved
+from captioning.runs.splits import describe_data, find_splits, load_references, refuse_moved
 from captioning.runs.work.inputs import load_reward_retriever, load_split
 from captioning.runs.work.rows import find_row
 from captioning.runs.work.twins import digest_inputs, find_twin, name_checkpoint, take_from_twin
@@ -94,7 +94,7 @@ class _Recorder:
             if isinstance(event, Started):
                 phase.readings.filter(step__gt=event.step).delete()
                 phase.validations.filter(step__gt=event.step).delete()
-                phase.facts = asdict(event) | {"splits": self.splits}
+                phase.facts = asdict(event) | {"splits": self.splits, "data": describe_data(phase.run.feature_set)}
                 phase.save()
             elif isinstance(event, Progressed):
                 phase.readings.create(**{name: value for name, value in asdict(event).items() if name != "steps"})

@@ -1,7 +1,11 @@
+import json
+
 import pytest
+from django.core.management import call_command
 
 from captioning.experiments import judges
 from tests.captioning.runs.conftest import admin, boss, dataset, encoder, finish, nli_model  # noqa: F401
+from webapp.datasets.models import Dataset, Image, Reference
 from webapp.jobs import foreground, kinds, supervisor
 
 
@@ -23,3 +27,28 @@ def in_process(monkeypatch):
 
     monkeypatch.setattr(foreground, "supervise", supervise)
     return ran
+
+
+@pytest.fixture
+def command(dataset, in_process, tmp_path, capsys):  # noqa: F811
+    def command(text, *arguments, dataset="colours"):
+        (tmp_path / "mine.toml").write_text(text)
+        in_process.clear()
+        capsys.readouterr()
+        call_command("experiment", dataset, str(tmp_path / "mine.toml"), "--format=json", *arguments)
+        return json.loads(capsys.readouterr().out)
+
+    return command
+
+
+@pytest.fixture
+def later_lab(dataset):  # noqa: F811
+    """The same data, imported in another order, under another name and with other ids."""
+    totals = {name: getattr(dataset, name) for name in ("split_counts", "image_count", "picture_count")}
+    later = Dataset.objects.create(name="later", **totals)
+    for old in dataset.images.order_by("-pk"):
+        new = Image.objects.create(dataset=later, key=old.key, split=old.split, picture=old.picture)
+        Reference.objects.bulk_create(
+            Reference(image=new, position=r.position, text=r.text) for r in old.references.all()
+        )
+    return later

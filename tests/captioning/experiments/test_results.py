@@ -14,6 +14,7 @@ from captioning.experiments import actions, planning
 from captioning.experiments.results import build_results
 from captioning.runs.models import TrainingRun
 from evaluation.graphs.models import OutputPair, SystemPair
+from evaluation.scores.models import Memo
 from webapp.datasets.imports import save_outputs
 from webapp.jobs.foreground import run_steps_in_foreground
 from webapp.jobs.models import Job
@@ -90,6 +91,39 @@ def test_entailment_is_the_rows_direction_less_the_baselines(experiment, dataset
     half = 1.96 * np.std([1, 1, -1, 0]) / 2
     assert comparison.estimate == pytest.approx((0.25, 0.25 - half, 0.25 + half), abs=1e-3)
     assert comparison.verdict == "not shown"
+
+
+def test_a_verdict_on_one_seed_says_so_in_every_format(experiment, api):
+    experiment.members.filter(row="long", seed=1).delete()
+
+    for file_format in ("json", "markdown"):
+        assert "held, on one seed" in download(api, experiment, file_format)
+
+
+def test_intervals_over_images_match_scipys_for_one_seed_and_an_analysis_of_variance_for_three(experiment, dataset):
+    test = list(dataset.images.filter(split="test"))
+    random = np.random.default_rng(0)
+    words = random.integers(1, 4, (3, len(test))) + 4 * np.arange(len(test)) + np.arange(3)[:, None] + 40
+    for seed, row in enumerate(words):
+        system = experiment.members.get(row="attn", seed=seed).find_system(experiment.definition.rows["attn"])
+        for image, length in zip(test, row, strict=True):
+            system.outputs.filter(image=image).update(text="ball " * length)
+    Memo.objects.all().delete()
+    run_steps_in_foreground(planning.plan_experiment(experiment, [], None, train=False), str, str)
+    three = build_results(experiment).lines[0].cells[1]
+    experiment.members.filter(row="attn", seed__gt=0).delete()
+    one = build_results(experiment).lines[0].cells[1]
+
+    seeds, images = words.shape
+    residuals = words - words.mean(axis=0) - words.mean(axis=1, keepdims=True) + words.mean()
+    by_image = words.mean(axis=0).var(ddof=1) - (residuals**2).sum() / ((seeds - 1) * (images - 1)) / seeds
+    # A bootstrap's variance is (n - 1) / n of the unbiased one.
+    half = np.hypot(
+        stats.t.ppf(0.975, 2) * stats.sem(words.mean(axis=1)), 1.96 * np.sqrt(by_image * (images - 1)) / images
+    )
+    assert (three.score, three.high - three.score) == (words.mean(), pytest.approx(half, rel=0.05))
+    error = stats.bootstrap([words[0]], np.mean, method="basic", random_state=0).standard_error
+    assert one.high - one.score == pytest.approx(1.96 * error, rel=0.05)
 
 
 def test_every_format_labels_what_is_published_or_shorter_and_keeps_text_as_text(experiment, api, web):

@@ -1,15 +1,17 @@
-import json
-
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.core.management import call_command
 from django.urls import reverse
 
-from captioning.experiments import actions, judges, planning
+from captioning.experiments import actions, foreground, judges, planning
 from captioning.experiments.models import Experiment
+from captioning.experiments.records import read_records
 from captioning.runs import actions as runs
+from captioning.runs.splits import describe_data
 from captioning.runs.work import training
+from webapp.datasets.models import Dataset
 from webapp.errors import UserError
+from webapp.jobs.actions import claim, create_job
+from webapp.jobs.foreground import run_if_free
 from webapp.jobs.models import Job
 from webapp.trained.models import TrainedModel
 
@@ -36,18 +38,6 @@ PLAIN = FILE.replace(', "R@1"', "").partition('"paraphrase')[0]
 def plan(dataset, name="mine", text=PLAIN, seeds=(), only=(), **options):
     experiment = actions.define_experiment(dataset, None, name, text, **options)
     return experiment, planning.plan_experiment(experiment, experiment.definition.choose(only, seeds), None)
-
-
-@pytest.fixture
-def command(dataset, in_process, tmp_path, capsys):
-    def command(text, *arguments):
-        (tmp_path / "mine.toml").write_text(text)
-        in_process.clear()
-        capsys.readouterr()
-        call_command("experiment", "colours", str(tmp_path / "mine.toml"), "--format=json", *arguments)
-        return json.loads(capsys.readouterr().out)
-
-    return command
 
 
 @pytest.mark.slow
@@ -90,6 +80,52 @@ def test_a_run_that_fails_spares_the_others_and_is_resumed_next_time(command, da
 
     assert [row["seeds"] for row in command(PLAIN)["rows"]] == [[0]] * 3
     assert (Experiment.objects.get().state, dataset.runs.count()) == ("done", 2)
+
+
+@pytest.mark.slow
+def test_a_later_lab_trains_only_the_rest_with_a_judge_of_its_own(command, later_lab, in_process, tmp_path):
+    path = tmp_path / "runs.jsonl"
+    first = command(FILE, "--only=attn", f"--save={path}")
+    saved = path.read_text()
+    with pytest.raises(
+        UserError, match=r"judged by \(network vse\+\+, epochs 30.* there and by \(network siglip\) here"
+    ):
+        command(FILE, "--retriever=siglip", f"--save={path}", dataset="later")
+    assert not (later_lab.experiments.exists() or later_lab.systems.exists() or later_lab.runs.exists())
+    later = command(FILE, "--only=attn,wr", f"--save={path}", dataset="later")
+
+    assert [run.name for run in later_lab.runs.all()] == ["wr-s0"]
+    assert later["retrievers"][0]["name"] != first["retrievers"][0]["name"]
+    assert later["rows"][0]["runs"][0]["phases"] == first["rows"][0]["runs"][0]["phases"]
+    assert later["rows"][0]["scores"]["R@1"]["mean"] is not None
+    assert later["claims"][0]["verdict"].endswith(", on one seed")
+    assert path.read_text().startswith(saved)
+    assert [record.row for record in read_records(path)] == ["attn", "attn:mle", "wr"]
+
+
+def test_a_command_passes_over_a_step_that_another_takes_first(dataset, in_process, monkeypatch):
+    taken, free = (create_job(planning.SCORE, name, {"experiment": 0}, None) for name in ("taken", "free"))
+    experiment, started = actions.define_experiment(dataset, None, "mine", PLAIN), []
+
+    def lose_the_race(job, before):
+        claim(taken.pk)
+        return run_if_free(job, before)
+
+    monkeypatch.setattr(foreground, "run_if_free", lose_the_race)
+    monkeypatch.setattr(foreground, "POLL_SECONDS", 0)
+    end_the_other = lambda *_: Job.objects.filter(pk=taken.pk).update(state="done")  # noqa: E731
+    foreground.follow_experiment(experiment, [taken, free], lambda step, _: started.append(step), end_the_other)
+
+    assert (in_process, started[-1]) == ([free], free)
+
+
+def test_a_run_on_references_that_have_since_changed_is_not_adopted(dataset):
+    own = runs.plan_run(dataset, "by hand", "attn", None, "toy", QUICK)
+    own.phases.update(facts={"data": describe_data(own.feature_set)})
+    assert plan(dataset, only=["attn"])[0].members.first().run == own
+    Dataset.objects.update(revision=dataset.revision + 1)
+
+    assert plan(dataset, only=["attn"])[0].members.first().run.name == "attn-s0"
 
 
 def test_runs_are_adopted_whatever_their_name_and_twins_wait_for_the_first(dataset):

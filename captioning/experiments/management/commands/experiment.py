@@ -4,16 +4,18 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from captioning.experiments import actions, definitions, planning
-from captioning.experiments.charts import draw_charts
-from captioning.experiments.exports import FORMATS, SUFFIXES, export_results
+from captioning.experiments import actions, definitions, planning, records, saving
+from captioning.experiments.exports import FORMATS, export_results
 from captioning.experiments.foreground import follow_experiment
 from captioning.experiments.forms import PUBLISHED
 from captioning.experiments.models import Experiment
 from captioning.experiments.results import build_results
 from captioning.recipes import list_presets, parse_changes
-from evaluation.graphs.actions import SYSTEM_ENTAILMENT
+from captioning.runs import kinds
+from webapp.datasets.database import lock_dataset
+from webapp.audit.record import describe, record
 from webapp.datasets.management.shared import find_dataset
+from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.jobs.checks import check_storage
 from webapp.jobs.models import Job
@@ -37,7 +39,14 @@ class Command(ProductCommand):
         )
         add("--download-spice", action="store_true", help="let SPICE download Stanford CoreNLP (384 MB)")
         add("--format", choices=FORMATS, default="markdown")
-        add("--save", type=Path, metavar="FILE", help="keep a .md, .tex, .csv, .json or .svg up to date", **several)
+        add(
+            "--save",
+            type=Path,
+            metavar="FILE",
+            help="keep a .md, .tex, .csv, .json or .svg up to date; a .jsonl gains each finished run, and the runs "
+            "that it has are not trained again, in any lab; may be repeated",
+            **several,
+        )
         mode = parser.add_mutually_exclusive_group().add_argument
         mode("--queue", action="store_true", help="leave the work to the workers, and return at once")
         mode("--report", action="store_true", help="train nothing: score the runs that exist, and print the table")
@@ -49,21 +58,29 @@ class Command(ProductCommand):
             return
         if not experiment:
             raise UserError("Name a dataset and then an experiment. `captionlab experiment` alone lists them.")
-        for path in options["save"]:
-            if path.suffix not in [*SUFFIXES, ".svg"] or not path.parent.is_dir() or options["queue"]:
-                raise UserError(
-                    f"--save needs a {', '.join(SUFFIXES)} or .svg in a folder that exists, and no --queue."
-                )
-        with transaction.atomic():
-            found = _define(dataset, experiment, options)
-            only = [name.strip() for names in options["only"] for name in names.split(",")]
-            wanted = found.definition.choose(only, definitions.parse_seeds(options["seeds"]))
-        if options["queue"]:
-            actions.start_experiment(found, wanted, None)
-            self.stdout.write(f"Queued {found} as experiment {found.pk}.")
-            return
+        if any(path.suffix not in saving.SAVED_SUFFIXES or not path.parent.is_dir() for path in options["save"]):
+            raise UserError(
+                f"--save needs a file in a folder that exists, ending in {', '.join(saving.SAVED_SUFFIXES)}."
+            )
+        if options["queue"] and options["save"]:
+            raise UserError("--queue returns at once, so it cannot save. Use --report with --save, before or after.")
+        only = [name.strip() for names in options["only"] for name in names.split(",")]
+        seeds, data = definitions.parse_seeds(options["seeds"]), find_dataset(dataset)
+        saved = [path for path in options["save"] if path.suffix == records.SUFFIX]
         check_storage()
-        steps = planning.plan_experiment(found, wanted, None, train=not options["report"])
+        with lock_dataset(data.name), transaction.atomic():  # A refusal leaves nothing behind.
+            found = _define(data, experiment, options)
+            wanted = found.definition.choose(only, seeds)
+            if options["queue"]:
+                actions.start_experiment(found, wanted, None)
+                self.stdout.write(f"Queued {found} as experiment {found.pk}.")
+                return
+            notes = [note for path in saved for note in saving.take_in(found, path)]
+            steps = planning.plan_experiment(found, wanted, None, train=not options["report"])
+            for path in saved:
+                saving.check_records(found, path)  # Its judge is known only now.
+        for note in notes:
+            self._tell(note)
         judged = f", judged by {', '.join(found.retrievers)}" if found.retrievers else ""
         self._tell(f"Experiment {found}, on the features {found.feature_set}{judged}.")
         self._follow(found, steps, options["format"], options["save"])
@@ -72,11 +89,13 @@ class Command(ProductCommand):
         def after(step: Job, left: int) -> None:
             for line in [step.error] if step.can_retry else [step.result["summary"], *step.result["notes"]]:
                 self._tell(f"  {line}")
-            if step.kind in (planning.SCORE, SYSTEM_ENTAILMENT):
-                _save(experiment, paths)
+            if step.kind not in (kinds.TRAIN, kinds.CAPTION_TEST):
+                saving.save_results(experiment.pk, paths)
 
+        # Before the work, since the files are written as it goes and it may be interrupted.
+        record("exported", f"the results of {describe(experiment)}", ", ".join(str(path.absolute()) for path in paths))
         lost = follow_experiment(experiment, steps, lambda step, left: self._tell(f"{left} left. {step.title}"), after)
-        _save(experiment, paths)
+        saving.save_results(experiment.pk, paths)
         results = build_results(Experiment.objects.get(pk=experiment.pk))
         self.stdout.write(export_results(results, file_format).getvalue().decode(), ending="")
         if lost:
@@ -87,12 +106,12 @@ class Command(ProductCommand):
         self.stderr.write(line, style_func=str)
 
 
-def _define(dataset: str, file: str, options: dict[str, Any]) -> Experiment:
+def _define(dataset: Dataset, file: str, options: dict[str, Any]) -> Experiment:
     text = None
     if file.lower().endswith(".toml"):
         file, text = Path(file).stem, definitions.decode_file(Path(file).read_bytes())
     return actions.define_experiment(
-        find_dataset(dataset),
+        dataset,
         None,
         file,
         text,
@@ -102,15 +121,3 @@ def _define(dataset: str, file: str, options: dict[str, Any]) -> Experiment:
         retrievers=options["retriever"],
         download_spice=options["download_spice"],
     )
-
-
-def _save(experiment: Experiment, paths: list[Path]) -> None:
-    if not paths:
-        return
-    results = build_results(Experiment.objects.get(pk=experiment.pk))
-    for path in paths:
-        if path.suffix in SUFFIXES:
-            path.write_bytes(export_results(results, SUFFIXES[path.suffix]).getvalue())
-        else:
-            for name, chart in draw_charts(results).items():
-                path.with_stem(f"{path.stem}-{name}").write_text(chart, encoding="utf-8")

@@ -1,0 +1,126 @@
+"""Keep an experiment's files up to date, and take in the runs that another lab saved."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from captioning.experiments.charts import draw_charts
+from captioning.experiments.exports import SUFFIXES, export_results, scale_scores
+from captioning.experiments.models import Experiment, Member
+from captioning.experiments.planning import Matcher
+from captioning.experiments.records import SUFFIX, Record, read_records, write_records
+from captioning.experiments.results import Results, build_results
+from captioning.runs.splits import TEST_SPLIT
+from evaluation.scores import boards
+from evaluation.scores.models import Board
+from webapp.datasets.database import lock_dataset
+from webapp.datasets.formats.values import count, some
+from webapp.datasets.imports import save_outputs
+from webapp.datasets.models import System
+from webapp.errors import UserError
+from webapp.jobs.models import Job
+
+SAVED_SUFFIXES = [SUFFIX, *SUFFIXES, ".svg"]
+
+
+def check_records(experiment: Experiment, path: Path) -> list[Record]:
+    """The file's runs, unless any of them was trained or judged otherwise than it would be here."""
+    records, matcher = read_records(path), Matcher(experiment)
+    for record in (each for each in records if each.row in matcher.trainings):
+        saved = vars(record)
+        if differences := matcher.compare(saved, record.row, record.seed) + matcher.conditions.compare_judges(saved):
+            raise UserError(
+                f"{path} cannot be mixed with this experiment. For {record}, {'; '.join(differences[:5])}. "
+                "Make them the same, or save to another file."
+            )
+    return records
+
+
+def take_in(experiment: Experiment, path: Path) -> Iterator[str]:
+    """Make the file's runs the experiment's, each as a system, and say what was done. Hold the dataset's lock."""
+    records, rows = check_records(experiment, path), {row.name: row for row in experiment.definition.trained}
+    board = boards.open_board(experiment.dataset, TEST_SPLIT)
+    images, taken = _order_images(board), 0
+    for record in (each for each in records if each.row in rows):
+        row = rows[record.row]
+        member, _ = experiment.members.get_or_create(row=row.name, seed=record.seed)
+        if own := member.find_system(row):
+            if _list_captions(board, own, images) == record.captions:
+                continue
+            # Or whoever trains a seed twice could choose between the results.
+            yield f"The table has the saved run for {record}, and not this lab's {own}."
+        name = f"{row.stem}-s{record.seed}-{record.checksum[:6]}{':' * bool(row.system)}{row.system}"
+        about = f"Trained in another lab as {record.run['name']}, and taken from {path.name}."
+        captions = dict(zip(images, record.captions, strict=True))
+        system = save_outputs(experiment.dataset, name, captions, description=about, replace=True).system
+        assert system
+        member.run, member.system, member.system_revision = None, system, system.revision
+        member.saved = {"scores": record.scores, "run": record.run, "conditions": record.conditions}
+        member.shortened = experiment.definition.resolve(row, experiment.preset, experiment.changes).shortened
+        member.save()
+        taken += 1
+    if taken:
+        yield f"Took in {count(taken, 'result')} from {path}."
+    if unknown := dict.fromkeys(record.row for record in records if record.row not in rows):
+        yield f"Left out of the table, since the experiment has no such row: {some(unknown)} in {path}."
+
+
+def save_results(experiment_id: int, paths: Sequence[Path]) -> None:
+    """Commands that share a lab take turns, so that none writes an older table over a newer one."""
+    if not paths:
+        return
+    with lock_dataset("\nsaving experiments"):
+        results = build_results(Experiment.objects.get(pk=experiment_id))
+        # The runs first: if they are refused, no table that mixes them is written.
+        for path in sorted(paths, key=lambda path: path.suffix != SUFFIX):
+            if path.suffix == SUFFIX:
+                known = check_records(results.experiment, path)
+                if new := list(_list_new(results, {(record.row, record.seed) for record in known})):
+                    _replace(path, write_records([*known, *new]))
+            elif path.suffix in SUFFIXES:
+                _replace(path, export_results(results, SUFFIXES[path.suffix]).getvalue())
+            else:
+                for name, chart in draw_charts(results).items():
+                    _replace(path.with_stem(f"{path.stem}-{name}"), chart.encode())
+
+
+def _list_new(results: Results, known: set[tuple[str, int]]) -> Iterator[Record]:
+    if not all(heading.metric for heading in results.headings):
+        return  # A line never changes, so it waits for the judge.
+    conditions, images = Matcher(results.experiment).conditions, _order_images(results.board)
+    for line in results.lines:
+        for seed, sample in line.samples.items():
+            member, system = sample.member, sample.entry.system
+            if member and system and (line.row.name, seed) not in known and _is_finished(member):
+                fields = member.saved or {
+                    "scores": scale_scores(results, sample),
+                    "run": sample.describe(),
+                    "conditions": conditions.described,
+                }
+                yield Record(line.row.name, seed, **fields, captions=_list_captions(results.board, system, images))
+
+
+def _is_finished(member: Member) -> bool:
+    """A row of an earlier phase waits for the last, so that both come from one run."""
+    return not member.run or member.run.current_step.state == Job.State.DONE
+
+
+def _order_images(board: Board) -> list[int]:
+    keys = boards.load_keys(board)
+    return sorted(keys, key=keys.__getitem__)
+
+
+def _list_captions(board: Board, system: System, images: list[int]) -> list[str]:
+    captions = boards.load_captions(board, system)
+    return [captions.get(pk, "") for pk in images]
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """Whole or not at all, since the machine may go, or the file be committed, at any moment."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.part")
+    with draft.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
