@@ -201,9 +201,10 @@ def parse_definition(text: str) -> Definition:
     if len(text) > LONGEST_FILE:
         raise UserError(f"An experiment file may have at most {LONGEST_FILE:,} characters.")
     try:
-        file = read_strictly(_File, tomllib.loads(text), "The experiment")
-    except tomllib.TOMLDecodeError as error:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise UserError(f"The experiment is not valid TOML: {error}.") from None
+    file = read_strictly(_File, document, "The experiment")
     columns = file["columns"]
     if len(set(columns)) < len(columns) or len(file["rows"]) > MOST_ROWS:
         raise UserError(f"An experiment names each column once, and has at most {MOST_ROWS} rows.")
