@@ -25,6 +25,11 @@ class PairTable(models.Model):
     class Meta:
         ordering = ["-pk"]
 
+    @property
+    def name(self) -> str:
+        """For the record of deletions."""
+        return self.selector
+
     def read(self) -> np.ndarray:
         return np.load(local_path(self.file), mmap_mode="r", allow_pickle=False)
 

@@ -8,6 +8,7 @@ from django.core.management import call_command
 from django.db import models
 from django.test import Client
 from django.urls import resolve, reverse
+from PIL import Image
 
 from annotation.examples import add_example
 from annotation.models import Study
@@ -18,8 +19,10 @@ from tests.webapp.test_access import every_url
 from webapp.accounts.actions import create_token, create_user
 from webapp.accounts.models import User
 from webapp.audit.models import Event
-from webapp.datasets.imports.outputs import save_outputs
+from webapp.datasets.imports import import_dataset, save_outputs
+from webapp.features.actions import Placed, record_features
 from webapp.features.models import FeatureSet
+from webapp.features.store import Location
 from webapp.trained.models import TrainedModel
 
 ROOT = Path(__file__).parents[2]
@@ -57,6 +60,10 @@ def metric():
     return ImportedMetric.objects.create(dataset=make_dataset(), name="it").pk
 
 
+def experiment():
+    return (used := features()).dataset.experiments.create(feature_set=used, name="it").pk
+
+
 def system():
     return make_system(make_dataset(), "it", str).pk
 
@@ -75,6 +82,8 @@ DELETIONS = {
     "api:importedmetric-detail": (lambda: [metric()], "the imported metric “it” of “pets”"),
     "runs:delete": (lambda: [run()], "the training run “it” of “pets”"),
     "api:run-detail": (lambda: [run()], "the training run “it” of “pets”"),
+    "experiments:delete": (lambda: [experiment()], "the experiment “it” of “pets”"),
+    "api:experiment-detail": (lambda: [experiment()], "the experiment “it” of “pets”"),
     "runs:delete-features": (lambda: [features().pk], "the feature set “it” of “pets”"),
     "api:featureset-detail": (lambda: [features().pk], "the feature set “it” of “pets”"),
     "runs:delete-model": (lambda: [make_dataset().pk, model()], "the trained model “it”"),
@@ -110,6 +119,44 @@ def test_a_deletion_is_recorded_once_and_outlives_its_author(admin, ada, run_job
     assert entries() == [("ada", way, "deleted", what)]
 
 
+def test_what_goes_along_with_a_deletion_is_recorded_too(admin, run_jobs):
+    experiment()
+    used = FeatureSet.objects.get()
+    make_system(used.dataset, "base", str)
+    used.dataset.pair_tables.create(selector="length", images=3, possible=30)
+    admin.post(reverse("runs:delete-features", args=[used.pk]))
+    admin.post(reverse("datasets:delete", args=[used.dataset_id]))
+    run_jobs()
+    assert sorted(Event.objects.values_list("who", "what", "detail")) == [
+        ("ada", "the dataset “pets”", ""),
+        ("ada", "the experiment “it” of “pets”", "Along with the feature set “it” of “pets”"),
+        ("ada", "the feature set “it” of “pets”", ""),
+        ("ada", "the pair table “length” of “pets”", "Along with the dataset “pets”"),
+        ("ada", "the system “base” of “pets”", "Along with the dataset “pets”"),
+    ]
+
+
+def test_an_erased_raters_name_is_in_no_entry(web):
+    rater = Simulated(study := make_study(), name="Ana").rater
+    rater.user.tokens.create(name="Ana's laptop")  # from when she was a researcher
+    web.post(reverse("studies:erase", args=[study.pk, rater.pk]))
+    assert entries() == [("rita", "page", "deleted", DELETIONS["studies:erase"][1])]
+
+
+def test_pictures_and_features_are_recorded_when_an_import_replaces_them_and_not_before(db, tmp_path):
+    for colour in ("red", "blue"):
+        assert entries() == []
+        for name in "ab":
+            Image.new("RGB", (40, 40), colour).save(tmp_path / f"{name}.png")
+        dataset = import_dataset("pets", sorted(tmp_path.glob("*.png")), replace_pictures=True).dataset
+        used, _ = FeatureSet.objects.get_or_create(dataset=dataset, name="grid")
+        record_features(used, 4, [Placed(image.pk, "", Location(colour, 0, 1)) for image in dataset.images.all()])
+    assert [what for *_, what in entries()] == [
+        "2 pictures of the dataset “pets”, to replace them",
+        "the features of 2 images in the feature set “grid” of “pets”, to replace them",
+    ]
+
+
 def test_downloads_are_recorded_with_who_asked_and_how(api, web):
     study = make_study()
     Study.objects.update(name="Köln")
@@ -136,6 +183,14 @@ def test_no_code_sends_a_file_past_the_record():
         and "django" in source
     }
     assert found == {"webapp/datasets/storage.py", "webapp/management/base.py"}  # pictures, and `export` itself
+
+
+def test_every_command_that_writes_out_the_labs_data_records_it():
+    """A new command is put on one side or the other."""
+    commands = {path.stem: path.read_text() for path in ROOT.glob("[acew]*/**/management/commands/[a-z]*.py")}
+    writing = {name for name, source in commands.items() if re.search(r"stdout|write_|self\.export", source)}
+    recording = {name for name, source in commands.items() if re.search(r'record\("exported"|self\.export', source)}
+    assert writing - recording == {"restore", "sign_in_link", "token", "train"}  # each prints a line about its work
 
 
 def test_commands_are_recorded_under_the_computers_account(db, monkeypatch, capsysbinary):
@@ -192,10 +247,11 @@ class TestTypedConfirmation:
         study = make(self, web, run_jobs)
         assert "Type “Pets” to confirm" in web.get(reverse("studies:setup", args=[study.pk])).text
         url = reverse("studies:delete", args=[study.pk])
-        assert web.post(url).status_code == 400
+        assert web.post(url).status_code == web.post(url, {"name": "pets"}).status_code == 400
         assert api.delete(f"/api/studies/{study.pk}/").status_code == 405
         assert api.delete(f"/api/datasets/{study.dataset_id}/").status_code == 400
         assert entries() == []
+        assert web.get(reverse("api:study-ratings", args=[study.pk]), {"format": "csv", "all": "true"}).getvalue()
         web.post(url, {"name": "Pets"})
         assert not Study.objects.exists()
 

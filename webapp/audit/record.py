@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from django.contrib.auth.base_user import AbstractBaseUser
 from django.db.models import Model
 
 from webapp.audit.models import Event
@@ -53,6 +54,8 @@ def describe(thing: Any) -> str:
 
 
 def record_deletion(sender: type[Model], instance: Model, origin: Any, **_: Any) -> None:
-    """What was asked for is recorded, and not each part that goes with it."""
-    if isinstance(origin, sender) or getattr(origin, "model", None) is sender:
-        record("deleted", describe(instance))
+    """`origin` is the row, or the query, whose deletion was asked for."""
+    if isinstance(origin, AbstractBaseUser):  # an erased rater, whose name must not live on here
+        return
+    follows = isinstance(origin, Model) and origin != instance
+    record("deleted", describe(instance), f"Along with {describe(origin)}" if follows else "")

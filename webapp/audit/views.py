@@ -15,7 +15,7 @@ def events(request: HttpRequest) -> HttpResponseBase:
     action, words = request.GET.get("action", ""), request.GET.get("q", "").strip()
     found = Event.objects.filter(action=action) if action else Event.objects.all()
     for word in words.split():
-        found = found.filter(Q(who__icontains=word) | Q(what__icontains=word))
+        found = found.filter(Q(who__icontains=word) | Q(what__icontains=word) | Q(detail__icontains=word))
     if file_format := request.GET.get("format"):
         rows = found.values_list("made_at", *COLUMNS[1:]).iterator()
         return table_response("record", file_format, COLUMNS, ((time.isoformat(), *rest) for time, *rest in rows))

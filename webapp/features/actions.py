@@ -8,6 +8,7 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, RestrictedError
 
+from webapp.audit.record import describe, record
 from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Image
 from webapp.errors import UserError
@@ -67,7 +68,9 @@ def record_features(feature_set: FeatureSet, width: int, placed: Sequence[Placed
         old = old.filter(image__in=[each.image_id for each in fresh])
     else:
         fresh = list(placed)
-    locked.width, locked.revision = width, locked.revision + bool(old.delete()[0])
+    if replaced := old.delete()[0]:
+        record("deleted", f"the features of {count(replaced, 'image')} in {describe(locked)}, to replace them")
+    locked.width, locked.revision = width, locked.revision + bool(replaced)
     locked.save()
     shards = {name: Shard.objects.create(feature_set=locked, file=name) for name in {p.location.shard for p in placed}}
     Entry.objects.bulk_create(

@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import connection, transaction
 
+from webapp.audit.record import describe, record
 from webapp.datasets import extensions, storage
 from webapp.datasets.database import analyze, copy_rows, lock_dataset
 from webapp.datasets.formats import References, read_dataset_file
@@ -141,8 +142,9 @@ def _save(dataset: Dataset, draft: Draft, user: Any, progress: Progress) -> Repo
     progress("Finishing", 1)
     connection.check_constraints()  # Left to the commit, this would hold up the job's heartbeat.
     transaction.on_commit(lambda: analyze(len(stale), Image, Reference, SearchEntry), robust=True)
-    replaced = [before[image.key]["picture"] for image in repictured]
-    transaction.on_commit(lambda: storage.discard_pictures(replaced), robust=True)
+    if replaced := [picture for image in repictured if (picture := before[image.key]["picture"])]:
+        record("deleted", f"{count(len(replaced), 'picture')} of {describe(dataset)}, to replace them")
+        transaction.on_commit(lambda: storage.discard_pictures(replaced), robust=True)
 
     if resplit := [image.key for image in moved if before[image.key]["split"]]:
         draft.notes.append(f"Moved {count(len(resplit), 'image')} out of their earlier split ({some(resplit)}).")

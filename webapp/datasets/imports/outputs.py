@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import ProtectedError
 
+from webapp.audit.record import describe, record
 from webapp.datasets import extensions
 from webapp.datasets.database import analyze, copy_rows, lock_dataset
 from webapp.datasets.formats import match_outputs, read_outputs
@@ -64,6 +65,7 @@ def save_outputs(
         outdated = {pk for pk, text in old.items() if captions.get(pk, None if replace else text) != text}
         if outdated:
             _remove_outputs(system, outdated, replace)
+            record("deleted", f"{count(len(outdated), 'caption')} of {describe(system)}, to replace them")
         new = [pk for pk in captions if pk not in old or pk in outdated]
         copy_rows(Output, ("system_id", "image_id", "text"), ((system.pk, pk, captions[pk]) for pk in new))
 
