@@ -113,6 +113,7 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
     django.setup()
 
     from webapp.audit.record import record
+    from webapp.backups.consent import confirm_losing_ratings
     from webapp.backups.locks import changing_schema
     from webapp.schema import migrate
 
@@ -129,8 +130,10 @@ def _run_with_django(name: str, arguments: list[str]) -> None:
             # A worker with later code must not change the schema under a server on another machine.
             if name not in WITHOUT_MIGRATING and not (name == "worker" and os.environ.get("DATABASE_URL")):
                 migrate()
-            if name == "dumpdata":
-                record("exported", "rows of the database", " ".join([name, *arguments]))
+            if name == "loaddata":  # which writes over any row with the same id
+                confirm_losing_ratings()
+            if action := {"dumpdata": "exported", "loaddata": "restored"}.get(name):
+                record(action, "rows of the database", " ".join([name, *arguments]))
             with changing_schema() if name == "migrate" else nullcontext():
                 command.run_from_argv(["captionlab", name, *arguments])
         except OperationalError as error:

@@ -9,6 +9,8 @@ from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
+from webapp.audit.models import Event
+from webapp.audit.record import record
 from webapp.backups import database, locks
 from webapp.backups.backup import automatic_path, back_up, dated_path
 from webapp.backups.consent import confirm_losing_ratings
@@ -34,7 +36,7 @@ def back_up_before_migrating(plan: list[tuple[Migration, bool]]) -> None:
     _refuse_newer(applied)
     if not plan or not database.holds_data():
         return
-    if any(backwards for _, backwards in plan):
+    if undone := [str(migration) for migration, backwards in plan if backwards]:
         confirm_losing_ratings()
         path = dated_path("before-downgrade")
     else:
@@ -46,6 +48,8 @@ def back_up_before_migrating(plan: list[tuple[Migration, bool]]) -> None:
         back_up(path, with_files=False)
     except UserError as error:
         raise UserError(f"{error} The database was left as it is.") from error
+    if undone and Event._meta.db_table in database.lab_tables():
+        record("deleted", f"what the migrations {', '.join(undone)} held, to undo them", f"Saved in {path}")
 
 
 def _is_behind() -> bool:

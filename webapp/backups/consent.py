@@ -12,9 +12,7 @@ def confirm_losing_ratings(typed: str = "", advice: str = "Run the command in a 
     if not database.holds_ratings():
         return
     if not typed and sys.stdin and sys.stdin.isatty():
-        print(
-            f"This lab has ratings that may go. To go on, type “{PHRASE}”: ", end="", file=sys.stderr, flush=True
-        )
+        print(f"This lab has ratings that may go. To go on, type “{PHRASE}”: ", end="", file=sys.stderr, flush=True)
         typed = sys.stdin.readline()
     if typed.strip() != PHRASE:
         raise UserError(f"This lab has ratings, so nothing was changed. {advice}, and type “{PHRASE}”.")

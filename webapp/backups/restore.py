@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
+from django.core.files.storage import default_storage
 from django.db import Error, transaction
 
 from webapp.audit.record import record
@@ -14,6 +15,7 @@ from webapp.backups import archive, database, files, locks
 from webapp.backups.backup import back_up, dated_path
 from webapp.backups.consent import confirm_losing_ratings
 from webapp.errors import UserError
+from webapp.jobs.models import Lab
 from webapp.services import home
 
 KEY_VARIABLE = "CAPTIONLAB_SECRET_KEY"
@@ -30,6 +32,7 @@ def restore(
         missing, differing = files.compare(reader)
         had_data = database.holds_data()
         outdated: set[str] = set()
+        before = None
         if had_data or differing:
             if not replace:
                 raise UserError(
@@ -42,20 +45,24 @@ def restore(
             # Without data, the files may be those of a lab that this one is moving from.
             outdated = set(saved.files) - set(manifest.files) if had_data else set()
 
-        _load(reader, missing, path)
+        _load(reader, missing, path, before)
         if key:
             home.replace_secret_key(key)
         files.store(reader, differing)
         files.delete(outdated)
+        if not manifest.has_files:
+            say(_go_on_without_files())
     return manifest
 
 
-def _load(reader: archive.Reader, missing: list[str], path: Path) -> None:
+def _load(reader: archive.Reader, missing: list[str], path: Path, before: Path | None) -> None:
     loaded = False
     try:
         files.store(reader, missing)
         with transaction.atomic(durable=True):
             database.replace(reader)
+            if before:
+                record("deleted", "the whole lab, to restore a backup", f"Saved, with its record, in {before}")
             record("restored", f"the backup of {reader.manifest.made_at}", str(path.absolute()))
             loaded = True  # The commit may succeed without our hearing of it, so from here on the files stay.
     except (OSError, Error) as error:
@@ -66,6 +73,17 @@ def _load(reader: archive.Reader, missing: list[str], path: Path) -> None:
         if not loaded:
             with suppress(OSError):
                 files.delete(missing)
+
+
+def _go_on_without_files() -> str:
+    """`serve` refuses a storage that lacks the lab's mark. After a lost disk, that would lock the ratings away."""
+    if (lab := Lab.objects.first()) and not default_storage.exists(lab.mark):
+        lab.delete()  # `serve` makes another
+        return (
+            "Neither this backup nor this storage holds the lab's files. The ratings are whole, but pictures, features "
+            "and checkpoints are missing. To have them, restore a full backup first, then this one with --replace."
+        )
+    return "This backup holds no files, so the lab's pictures, features and checkpoints were left as they are."
 
 
 def _key_to_adopt(reader: archive.Reader, path: Path) -> str | None:

@@ -6,6 +6,7 @@ import threading
 import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
@@ -28,6 +29,7 @@ from webapp.backups.restore import restore
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.features.models import FeatureSet
+from webapp.jobs.checks import record_server
 from webapp.schema import migrate
 from webapp.sql import query
 from webapp.stored import new_name
@@ -154,8 +156,29 @@ def test_replacing_a_lab_takes_a_flag_and_typed_words_and_saves_it_first(labs, b
 
     restore(backup, replace=True, typed=PHRASE)
     assert contents() == backed_up
-    restore(next(tmp_path.glob("backups/before-restore-*")), replace=True, typed=PHRASE)
+    [saved] = tmp_path.glob("backups/before-restore-*")
+    assert Event.objects.get(what__startswith="the whole lab").detail.endswith(str(saved))
+    restore(saved, replace=True, typed=PHRASE)
     assert contents() == later
+
+
+def test_a_backup_that_cannot_see_the_labs_files_is_refused(backup, settings, tmp_path):
+    record_server()
+    settings.MEDIA_ROOT = tmp_path / "elsewhere"
+    earlier = backup.read_bytes()
+    with pytest.raises(UserError, match="STORAGE_URL"):
+        call_command("backup", backup, overwrite=True)
+    assert backup.read_bytes() == earlier
+
+
+def test_after_a_lost_disk_a_backup_without_files_still_gives_a_lab_that_starts(labs, backup, capsys):
+    record_server()
+    call_command("backup", backup, overwrite=True, no_files=True)
+    labs.enter(migrated=False)
+    call_command("restore", backup)
+    assert "checkpoints are missing" in capsys.readouterr().err
+    record_server()
+    assert Answer.objects.count() == 6
 
 
 def test_a_restore_that_fails_halfway_changes_nothing(backup):
@@ -264,3 +287,9 @@ class TestUpgrades:
         with pytest.raises(UserError, match=PHRASE):
             call_command("migrate", "annotation", "zero", interactive=False, verbosity=0)
         assert Answer.objects.count() == 6
+
+    def test_migrating_backwards_is_backed_up_and_recorded(self, backup, monkeypatch, tmp_path):
+        monkeypatch.setattr("sys.stdin", SimpleNamespace(isatty=lambda: True, readline=lambda: f"{PHRASE}\n"))
+        call_command("migrate", "analysis", "zero", verbosity=0)
+        [saved] = tmp_path.glob("backups/before-downgrade-*")
+        assert "analysis.0001_initial" in Event.objects.get(detail=f"Saved in {saved}").what

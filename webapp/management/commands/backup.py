@@ -11,6 +11,8 @@ from webapp.backups import archive, database
 from webapp.backups.backup import back_up
 from webapp.datasets.formats.values import count
 from webapp.errors import UserError
+from webapp.jobs.checks import check_storage
+from webapp.jobs.models import Lab
 from webapp.management.base import ProductCommand
 
 
@@ -29,6 +31,8 @@ class Command(ProductCommand):
             raise UserError(f"A backup cannot go into {settings.MEDIA_ROOT}, whose files it copies.")
         if not database.applied_migrations():
             raise UserError(f"There is no lab to back up, with the data folder {settings.HOME}. Is that the right one?")
+        if not no_files and Lab._meta.db_table in database.lab_tables():
+            check_storage()  # or cron, without the server's STORAGE_URL, would back up no files night after night
         manifest = back_up(file.resolve(), with_files=not no_files)
         if Event._meta.db_table in manifest.columns:  # an earlier release's database keeps no record
             record("exported", "a backup of the lab", str(file.absolute()))

@@ -1,3 +1,4 @@
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from webapp.backups.consent import PHRASE
 from webapp.backups.restore import restore
 from webapp.datasets.formats.values import count
 from webapp.management.base import ProductCommand
+from webapp.services.servers import Postgres
 
 
 class Command(ProductCommand):
@@ -20,9 +22,7 @@ class Command(ProductCommand):
         add("--check", action="store_true", help="only verify the backup")
         add("--replace", action="store_true", help="replace a lab that holds data, after backing that up")
         add("--confirm", default="", metavar="WORDS", help=f'"{PHRASE}", if that lab has any and nobody can be asked')
-        add(
-            "--keep-key", action="store_true", help="keep this lab's secret key, which ends sign-ins and links"
-        )
+        add("--keep-key", action="store_true", help="keep this lab's secret key, which ends sign-ins and links")
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         if options["check"]:
@@ -33,8 +33,8 @@ class Command(ProductCommand):
         manifest = restore(
             file, replace=options["replace"], typed=options["confirm"], keep_key=options["keep_key"], say=say
         )
-        if not manifest.has_files:
-            say("This backup holds no files, so the lab's pictures, features and checkpoints were left as they are.")
+        if os.environ.get(Postgres.replaced_by) and (embedded := Postgres().pid_file.parent).exists():
+            say(f"Without DATABASE_URL, a command would use the old database. Move {embedded} away once all is well.")
         if archive.KEY not in manifest.checksums:
             say("This backup holds no secret key. Sign-ins and personal links work only with the lab's earlier one.")
         self.stdout.write(f"Restored {_describe(manifest)}.")
