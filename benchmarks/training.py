@@ -97,7 +97,7 @@ class EndingWriter(Att2in2Writer):
     def predict(self, outputs: Tensor) -> Prediction:
         prediction = super().predict(outputs)
         due = self.is_due.nonzero()[:, 0]
-        prediction.log_probabilities.index_fill_(0, due, -50)[due, END] = 0
+        prediction.logits.index_fill_(0, due, -50)[due, END] = 0
         return prediction
 
 

@@ -31,7 +31,7 @@ def complete(writer: Writer, words: Tensor, times: int) -> Tensor:
         branches = tuple(torch.cat([old, new[forks]]) for old, new in zip(branches, trunk, strict=True))
         rows = Rows(live, writer.images, len(grid) // writer.images)
         output, branches = writer.step(writer.read(grid[live, position]), branches, rows)
-        grid[live, position + 1] = picked = pick_at_random(writer.predict(output).log_probabilities)
+        grid[live, position + 1] = picked = pick_at_random(writer.predict(output))
         unended = (picked != END).nonzero()[:, 0]
         live, branches = live[unended], tuple(part.index_select(0, unended) for part in branches)
     return grid.view(count, length, times, length)

@@ -73,9 +73,11 @@ def teacher_force(writer: Writer, packed: Packed) -> Tensor:
     outputs: list[Tensor] = []
     for read, replaced in zip(writer.read(packed.inputs).split(packed.sizes), packed.replaced, strict=True):
         if len(replaced):
-            own = pick_at_random(writer.predict(outputs[-1].index_select(0, replaced)).log_probabilities)
+            own = pick_at_random(writer.predict(outputs[-1].index_select(0, replaced)))
             read = read.index_copy(0, replaced, writer.read(own))
         rows = Rows(packed.slots[: len(read)], writer.images, packed.per_image)
-        output, state = writer.step(read, tuple(part[: len(read)] for part in state), rows)
+        if len(read) < len(state[0]):
+            state = tuple(part[: len(read)] for part in state)
+        output, state = writer.step(read, state, rows)
         outputs.append(output)
     return torch.cat(outputs)

@@ -32,7 +32,8 @@ class Introspective(Derived):
 
     def predict(self, outputs: Tensor) -> Prediction:
         ours, theirs = self.base.predict(outputs[0]), self._distractor.predict(outputs[1])
-        return Prediction(outputs[0], ours.log_probabilities - self._suppression * theirs.log_probabilities)
+        ours.log_probabilities -= self._suppression * theirs.log_probabilities
+        return ours
 
 
 class Distractors:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from captioning.networks.base import Rows, Writer
+from captioning.networks.output import Prediction
 from captioning.networks.vocabulary import END
 
 NO_WORD = -1
@@ -20,18 +21,18 @@ class Drawn:
     log_probabilities: Tensor  # [captions, length], padded with 0
 
 
-def pick_likeliest(log_probabilities: Tensor) -> Tensor:
-    return log_probabilities.max(dim=1).indices
+def pick_likeliest(prediction: Prediction) -> Tensor:
+    return prediction.logits.max(dim=1).indices
 
 
-def pick_at_random(log_probabilities: Tensor) -> Tensor:
+def pick_at_random(prediction: Prediction) -> Tensor:
     """One random number a row, where torch.multinomial draws one for every word of the vocabulary."""
-    totals = log_probabilities.exp().cumsum_(dim=1)
+    totals = prediction.probabilities.cumsum(dim=1)
     points = torch.rand_like(totals[:, -1:]) * totals[:, -1:]
     return torch.searchsorted(totals, points, right=True)[:, 0].clamp_(max=totals.shape[1] - 1)
 
 
-def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], Tensor]) -> Drawn:
+def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Prediction], Tensor]) -> Drawn:
     count = writer.images * per_image
     slots = torch.arange(count, device=writer.device)
     words, is_live, state = torch.full_like(slots, END), torch.ones_like(slots, dtype=torch.bool), writer.start(count)
@@ -39,7 +40,7 @@ def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], T
     for position in range(length):
         output, state = writer.step(writer.read(words), state, Rows(slots, writer.images, per_image))
         predictions.append(writer.predict(output))
-        words = pick(predictions[-1].log_probabilities)
+        words = pick(predictions[-1])
         picked.append(words)
         places.append(slots * length + position)
         counted.append(is_live)
@@ -48,8 +49,9 @@ def draw(writer: Writer, per_image: int, length: int, pick: Callable[[Tensor], T
             live = is_live.nonzero()[:, 0]
             if not len(live):
                 break
-            slots, words, is_live = slots[live], words[live], is_live[live]
-            state = tuple(part.index_select(0, live) for part in state)
+            if len(live) < len(slots):
+                slots, words, is_live = slots[live], words[live], is_live[live]
+                state = tuple(part.index_select(0, live) for part in state)
 
     def lay_out(values: Tensor, padding: int) -> Tensor:
         grid = values.new_full([count * length], padding)

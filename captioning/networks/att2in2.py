@@ -34,7 +34,7 @@ class Att2in2Writer(Writer):
         hidden, cell = state
         width = hidden.shape[1]
         recurrent, query = self._recurrent(hidden).split([5 * width, width], dim=1)
-        return advance(read + recurrent, self._context_gates(self._attention.to_images(query, rows)), cell)
+        return advance(read + recurrent, self._context_gates(self._attention(query, rows)), cell)
 
 
 def advance(from_words: Tensor, from_context: Tensor, cell: Tensor) -> tuple[Tensor, State]:

@@ -1,5 +1,7 @@
 """Additive attention, over an image's regions or a caption's states."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -18,17 +20,33 @@ class Attention:
         # tanh(x) = 2·sigmoid(2x) - 1, and softmax ignores the constant. A CPU's sigmoid can be several times faster.
         self._keys, self._values = 2 * linear(keys, values), values
         self._score = 2 * score.weight[0].to(values.dtype)
-        self._offset = torch.where(is_real, score.bias, -torch.inf)[:, None]
+        # Finite, since an empty slot's source has no real position.
+        self._offset = torch.where(is_real, score.bias, torch.finfo(score.bias.dtype).min)[:, None]
 
-    def to_images(self, query: Tensor, rows: Rows) -> Tensor:
-        """Each row attends to its image, whose values are not copied for it."""
-        weights = (rows.spread(self._weigh(query, rows.image)) + self._offset).softmax(dim=2)
+    def __call__(self, query: Tensor, rows: Rows) -> Tensor:
+        """Each row attends to the source that owns its slot, whose values are not copied for it."""
+        scores, keys = _Weigh.apply(self._keys, query, self._score, rows.image)
+        if scores.requires_grad:
+            self._keys = keys
+        weights = (rows.spread(scores) + self._offset).softmax(dim=2)
         return rows.collect(weights.to(query.dtype) @ self._values)
 
-    def to_sources(self, query: Tensor, sources: Tensor) -> Tensor:
-        """Each row attends to the source that it names."""
-        weights = (self._weigh(query, sources)[:, None] + self._offset.index_select(0, sources)).softmax(dim=2)
-        return (weights.to(query.dtype) @ self._values.index_select(0, sources))[:, 0]
 
-    def _weigh(self, query: Tensor, sources: Tensor) -> Tensor:
-        return self._keys.index_select(0, sources).add_(query[:, None], alpha=2).sigmoid_() @ self._score
+class _Weigh(torch.autograd.Function):
+    """Each row's score for each position, and the keys for the next word to use.
+
+    Since the keys are handed on from word to word, their gradient comes back as one tensor that each word adds to.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, keys: Tensor, query: Tensor, score: Tensor, sources: Tensor) -> tuple[Tensor, Tensor]:
+        active = keys.index_select(0, sources).add_(query[:, None], alpha=2).sigmoid_()
+        ctx.save_for_backward(active, score, sources)
+        return active @ score, keys.detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor, of_keys: Tensor) -> tuple[Tensor | None, ...]:
+        active, score, sources = ctx.saved_tensors
+        of_score = gradient.flatten() @ active.flatten(0, 1)
+        of_sums = torch.ops.aten.sigmoid_backward(gradient[:, :, None].expand_as(active), active).mul_(score)
+        return of_keys.index_add_(0, sources, of_sums), 2 * of_sums.sum(dim=1), of_score, None

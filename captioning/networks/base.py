@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import torch
@@ -97,6 +98,11 @@ class Writer(ABC):
         """A writer for each output layer that is trained. They take the same steps, and the last writes the caption."""
         return [self]
 
+    def borrow_layers(self, twin: "Writer") -> Self:
+        """Use the layers that a writer with the same weights has already packed."""
+        vars(self).update({name: each for name, each in vars(twin).items() if isinstance(each, Reused | Output)})
+        return self
+
     def start(self, rows: int) -> State:
         return (self.regions.new_zeros(rows, self.regions.shape[2]),) * self.state_parts
 
@@ -109,7 +115,7 @@ class Writer(ABC):
         """Advance by one word. Return the output, [rows, width], and the new state."""
 
     def predict(self, outputs: Tensor) -> Prediction:
-        """The next word's log-probabilities. Gradients flow only through `score`."""
+        """The next word's distribution. Gradients flow only through `score`."""
         return self._output.predict(drop(outputs, self.dropout))
 
     def score(self, predictions: Sequence[Prediction], words: Tensor, smoothing: float = 0) -> Tensor:

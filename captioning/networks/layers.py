@@ -1,6 +1,6 @@
 """Layers as the networks use them. Parameters are float32, and each is cast to the type of its input."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,13 +18,21 @@ def linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     return functional.linear(inputs, layer.weight.to(inputs.dtype), layer.bias.to(inputs.dtype))
 
 
+def join(parts: Sequence[Tensor]) -> Tensor:
+    """torch.cat, which would copy even a single part."""
+    return parts[0] if len(parts) == 1 else torch.cat(list(parts))
+
+
 def drop(inputs: Tensor, chance: float) -> Tensor:
     if not chance:
         return inputs
     if inputs.device.type != "cpu":
         return functional.dropout(inputs, chance)
-    # On a CPU, torch draws uniform numbers several times faster than Bernoulli ones.
-    return inputs * torch.rand(inputs.shape).ge_(chance).div_(1 - chance).to(inputs.dtype)
+    # A CPU's generator is slow, so each of its numbers is cut into four.
+    size = inputs.numel()
+    numbers = torch.empty(-(-size // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)[:size]
+    keeps = numbers.view(inputs.shape).float().ge_(round(chance * 2**16) - 2**15)
+    return inputs * keeps.div_(1 - chance).to(inputs.dtype)
 
 
 class Reused:
@@ -95,7 +103,7 @@ class _Settle(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, gradients = (part[0] if len(part) == 1 else torch.cat(part) for part in zip(*ctx.tape, strict=True))
+        inputs, gradients = map(join, zip(*ctx.tape, strict=True))
         ctx.tape.clear()
         return None, None, *ctx.settle(inputs, gradients)
 

@@ -5,17 +5,30 @@ words. So predictions are made without a graph, and `score` joins them to it aft
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from captioning.networks.layers import Product
+from captioning.networks.layers import Product, join
 
 
-class Prediction(NamedTuple):
+@dataclass
+class Prediction:
+    """Sampling and the gradient share the probabilities, beam search takes their logs, and greedy needs neither."""
+
     inputs: Tensor  # [rows, width], with their graph
-    log_probabilities: Tensor  # [rows, words], in at least float32, with none
+    logits: Tensor  # [rows, words], in at least float32, with none
+
+    @cached_property
+    def probabilities(self) -> Tensor:
+        return self.logits.softmax(dim=1)
+
+    @cached_property
+    def log_probabilities(self) -> Tensor:
+        return self.logits.log_softmax(dim=1)
 
 
 class Output:
@@ -24,11 +37,11 @@ class Output:
         self.product = Product(self.weight, layer.bias.detach().to(dtype))
 
     def predict(self, inputs: Tensor) -> Prediction:
-        return Prediction(inputs, self.product(inputs.detach()).log_softmax(dim=1, dtype=self.layer.weight.dtype))
+        return Prediction(inputs, self.product(inputs.detach()).to(self.layer.weight.dtype))
 
     def score(self, predictions: Sequence[Prediction], words: Tensor, smoothing: float) -> Tensor:
-        inputs, parts = zip(*predictions, strict=True)
-        return _Score.apply(torch.cat(inputs), *self.layer.parameters(), self.weight, parts, words, smoothing)
+        inputs = join([each.inputs for each in predictions])
+        return _Score.apply(inputs, *self.layer.parameters(), self.weight, predictions, words, smoothing)
 
 
 class _Score(torch.autograd.Function):
@@ -41,28 +54,28 @@ class _Score(torch.autograd.Function):
         _weight: Tensor,
         _bias: Tensor,
         weight: Tensor,
-        parts: Sequence[Tensor],
+        predictions: Sequence[Prediction],
         words: Tensor,
         smoothing: float,
     ) -> Tensor:
-        ctx.save_for_backward(inputs, weight, words, *parts)
-        ctx.to_all = smoothing / (len(weight) - 1)
-        ctx.to_right = 1 - smoothing - ctx.to_all
-        chosen = words[:, None].split([len(part) for part in parts])
-        scores = torch.cat([part.gather(1, own)[:, 0] for part, own in zip(parts, chosen, strict=True)])
-        if not smoothing:
-            return scores
-        return ctx.to_right * scores + ctx.to_all * torch.cat([part.sum(dim=1) for part in parts])
+        to_all = smoothing / (len(weight) - 1)
+        to_right, scores = 1 - smoothing - to_all, []
+        for each, own in zip(predictions, words[:, None].split([len(p.logits) for p in predictions]), strict=True):
+            # The likeliest word's probability cannot underflow, so it gives the softmax's denominator.
+            log_total = each.logits.amax(dim=1) - each.probabilities.amax(dim=1).log()
+            spread = to_all * each.logits.sum(dim=1) if to_all else 0
+            scores.append(to_right * each.logits.gather(1, own)[:, 0] + spread - log_total)
+        # The excess of the prediction over the target takes the place of the probabilities.
+        excess = join([vars(each).pop("probabilities") for each in predictions])
+        excess.scatter_add_(1, words[:, None], excess.new_full([len(words), 1], -to_right))
+        if to_all:
+            excess -= to_all
+        ctx.save_for_backward(inputs, weight, excess.to(weight.dtype))
+        return join(scores)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        inputs, weight, words, *parts = ctx.saved_tensors
-        excess = parts[0].new_empty(len(words), len(weight))  # Of the prediction over the target.
-        for part, rows in zip(parts, excess.split([len(part) for part in parts]), strict=True):
-            torch.exp(part, out=rows)
-        excess.scatter_add_(1, words[:, None], excess.new_full([len(words), 1], -ctx.to_right))
-        if ctx.to_all:
-            excess -= ctx.to_all
+        inputs, weight, excess = ctx.saved_tensors
         # Scaling the narrow side of each product spares a pass over [tokens, words].
-        excess, scale = excess.to(weight.dtype), -gradient[:, None].to(weight.dtype)
+        scale = -gradient[:, None].to(weight.dtype)
         return scale * (excess @ weight), excess.T @ (scale * inputs), excess.T @ scale[:, 0], None, None, None, None

@@ -66,7 +66,7 @@ class StackCapWriter(Writer):
             before = hiddens[stage - 1]  # For the coarse stage, the last stage's at the previous word.
             if stage:
                 query = self._queries[stage - 1](before + self._carry(seen) if stage > 1 else before)
-                seen = self._attentions[stage - 1].to_images(query, rows)
+                seen = self._attentions[stage - 1](query, rows)
             gates = own + self._recurrent[stage](torch.cat([seen, before, hiddens[stage]], dim=1))
             hiddens[stage], cells[stage] = advance_lstm(gates, cells[stage])
         return torch.cat(hiddens, dim=1), (*hiddens, *cells)

@@ -1,5 +1,7 @@
 """The two-stage decoder: Att2in2 writes a caption, and a second cell paraphrases it (Liu et al., 2019)."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 
@@ -24,7 +26,7 @@ class TwoStage(Att2in2):
         regions: Regions,
         states: Tensor,  # [first captions, time, width]: after the start and after each word
         is_real: Tensor,  # [first captions, time]
-        sources: Tensor | None = None,  # [slots]: the first caption of each second one. By default, its image's.
+        sources: Rows | None = None,  # Every slot again, owned by its first caption. By default that is its image's.
     ) -> Writer:
         return SecondWriter(self, first, regions, states, is_real, sources)
 
@@ -59,7 +61,7 @@ class SecondWriter(Derived):
         regions: Regions,
         states: Tensor,
         is_real: Tensor,
-        sources: Tensor | None,
+        sources: Rows | None,
     ) -> None:
         super().__init__(first)
         stage, self._sources = network.second, sources
@@ -75,7 +77,8 @@ class SecondWriter(Derived):
         hidden, cell = state
         width = hidden.shape[1]
         recurrent, for_image, for_text, for_gate = self._recurrent(hidden).split([5 * width, *[width] * 3], dim=1)
-        seen = self._image.to_images(for_image, rows)
-        said = self._text.to_sources(for_text, rows.image if self._sources is None else self._sources[rows.slots])
+        seen = self._image(for_image, rows)
+        by_text = replace(self._sources, slots=self._sources.slots[rows.slots]) if self._sources else rows
+        said = self._text(for_text, by_text)
         gate = (self._merge(torch.cat([seen, said], dim=1)) + for_gate).sigmoid()
         return advance(read + recurrent, self._context_gates(said.lerp(seen, gate)), cell)

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from captioning.decoding.forcing import Packed, pack, teacher_force
-from captioning.networks.base import Network
+from captioning.networks.base import Network, Rows
 from captioning.networks.hardware import send
 from captioning.networks.two_stage import TwoStage
 from captioning.networks.vocabulary import Vocabulary
@@ -23,7 +23,7 @@ from webapp.errors import UserError
 class Pairs(NamedTuple):
     first: Packed  # What the first stage learns, or the only one.
     second: Packed | None = None
-    sources: Tensor | None = None  # For each slot of `second`, that of its simpler caption in `first`.
+    sources: Rows | None = None  # The slots of `second` again, each owned by its simpler caption's slot in `first`.
 
 
 class Paraphrase(Objective):
@@ -47,10 +47,11 @@ class Paraphrase(Objective):
         if self.settings.network != "two-stage":
             return Pairs(first)
         second = self._pack(images, [[(each, 1) for each in own] for own in richer])
-        sources = np.zeros((len(images), second.per_image), int)
+        sources, most = np.zeros((len(images), second.per_image), int), max(max(own.values()) for own in distinct)
         for row, (own, kept) in enumerate(zip(simpler, distinct, strict=True)):
-            sources[row, : len(own)] = [row * first.per_image + list(kept).index(each) for each in own]
-        return Pairs(first, second, send(sources.ravel(), self.device))
+            for place, each in enumerate(own):
+                sources[row, place] = (row * first.per_image + list(kept).index(each)) * most + own[:place].count(each)
+        return Pairs(first, second, Rows(send(sources.ravel(), self.device), len(first.is_real), most))
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, None]:
         (first, second, sources), smoothing = batch.prepared, self.settings.label_smoothing

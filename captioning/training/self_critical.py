@@ -43,7 +43,8 @@ class SelfCritical(Objective):
         sampled, greedy = [draw(head, samples, length, pick_at_random) for head in heads], []
         if self.settings.baseline == "greedy":
             with torch.no_grad():
-                greedy = [draw(head, 1, length, pick_likeliest) for head in self._look(network.eval(), batch)]
+                steady = zip(self._look(network.eval(), batch), heads, strict=True)
+                greedy = [draw(head.borrow_layers(twin), 1, length, pick_likeliest) for head, twin in steady]
             network.train()
         rewards = self.reward(_fetch(sampled + greedy, images, length), batch)
         own, usual = (part.reshape(images, len(heads), -1) for part in np.hsplit(rewards, [len(heads) * samples]))

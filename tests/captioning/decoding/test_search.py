@@ -6,6 +6,7 @@ import torch
 
 from captioning.decoding.beam import beam_search
 from captioning.decoding.sampling import NO_WORD, draw, pick_at_random, pick_likeliest
+from captioning.networks.output import Prediction
 from captioning.networks.vocabulary import END
 from tests.captioning import oracles
 from tests.captioning.shapes import CPU, random_images, tiny_network
@@ -61,6 +62,6 @@ def test_the_greedy_baseline_takes_the_likeliest_word_each_time():
 def test_samples_follow_the_probabilities():
     torch.manual_seed(0)
     chances = torch.tensor([0, 0.5, 0, 0.3, 0.2, 0])
-    shares = pick_at_random(chances.log().expand(50_000, -1)).bincount(minlength=6) / 50_000
+    shares = pick_at_random(Prediction(None, 3 + chances.log().expand(50_000, -1))).bincount(minlength=6) / 50_000
     torch.testing.assert_close(shares, chances, atol=0.01, rtol=0)
     assert not shares[chances == 0].any()

@@ -6,6 +6,7 @@ from torch import nn
 from captioning.networks.base import Regions, Rows
 from captioning.networks.checkpoints import NETWORKS, build_network
 from captioning.networks.layers import Reused, drop
+from captioning.networks.output import Output
 from captioning.recipes import load_recipe
 from tests.captioning.shapes import CPU, FEATURES, gradients, tiny_network
 
@@ -61,8 +62,18 @@ def test_a_large_reused_layer_matches_a_plain_one_whatever_the_number_of_rows():
     torch.testing.assert_close(gradients(layer, ours.square().mean()), gradients(layer, plain.square().mean()))
 
 
-def test_dropout_drops_its_share_and_keeps_the_mean():
+def test_a_word_whose_probability_underflows_still_has_its_score():
+    layer, words = nn.Linear(1, 3), torch.tensor([0, 1, 2])
+    layer.bias.data = torch.tensor([500.0, 0, 499])
+    output, inputs = Output(layer, torch.float32), torch.zeros(3, 1)
+    assert output.score([output.predict(inputs)], words, 0).tolist() == pytest.approx(
+        [-0.3133, -500.3133, -1.3133], 2e-4
+    )
+
+
+def test_dropout_drops_its_share_independently_and_keeps_the_mean():
     torch.manual_seed(0)
-    dropped = drop(torch.ones(100_000), 0.3)
-    assert (dropped == 0).float().mean() == pytest.approx(0.3, abs=0.005)
+    dropped = drop(torch.ones(50_001, 5), 0.3)
+    both = (dropped == 0).float().T @ (dropped == 0).float() / len(dropped)
+    torch.testing.assert_close(both, 0.09 + 0.21 * torch.eye(5), atol=0.006, rtol=0)
     assert dropped.mean() == pytest.approx(1, abs=0.01)
