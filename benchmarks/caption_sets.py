@@ -13,18 +13,30 @@ from evaluation.metrics.java import packaged
 References = dict[Any, list[str]]
 Outputs = dict[Any, str]
 
+COCO_IMAGES, COCO_REFERENCES = 123_287, 616_767
+
 
 def read_json(path: Path) -> Any:
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
         return [json.loads(line) for line in file] if ".jsonl" in path.suffixes else json.load(file)
 
 
-def coco(split: str) -> References:
-    """COCO 2014's "train" or "val" captions, which SPICE's program holds."""
+def coco_file(split: str) -> bytes:
+    """COCO 2014's file of "train" or "val" captions, which SPICE's program holds."""
     with zipfile.ZipFile(packaged("spice/spice-1.0.jar")) as jar:
-        annotations = json.loads(jar.read(f"coco/annotations/captions_{split}2014.json"))["annotations"]
+        return jar.read(f"coco/annotations/captions_{split}2014.json")
+
+
+def extract_coco(folder: Path) -> list[Path]:
+    files = {split: folder / f"captions_{split}2014.json" for split in ("train", "val")}
+    for split, path in files.items():
+        path.write_bytes(coco_file(split))
+    return list(files.values())
+
+
+def coco(split: str) -> References:
     references = defaultdict(list)
-    for annotation in annotations:
+    for annotation in json.loads(coco_file(split))["annotations"]:
         references[annotation["image_id"]].append(annotation["caption"])
     return dict(references)
 

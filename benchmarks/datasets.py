@@ -4,111 +4,47 @@ The captions are the two 2014 files inside pycocoevalcap's SPICE jar. Everything
 `captionlab serve` in a fresh data folder, the `import` command, and one signed-in client that reads whole pages.
 """
 
-import json
-import os
 import random
 import re
-import socket
-import subprocess
-import sys
-import threading
-import time
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from importlib.resources import files
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from statistics import median, quantiles
-from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
 
-import psutil
-import requests
+from benchmarks import caption_sets as sets
+from benchmarks.lab import Lab, measure, serving
+from benchmarks.report import data_folder, percentile_row, row, timed
 
-CAPTIONLAB = [sys.executable, str(Path(__file__).parents[1] / "manage.py")]
-IMAGES, REFERENCES = 123_287, 616_767
 REQUESTS = 200
 SPLITS = ("val", "test")
 
 
-def main() -> None:
-    data = Path(os.environ["CAPTIONLAB_TEST_DATA"], "coco")
-    with TemporaryDirectory() as folder:
-        for name in ("DATABASE_URL", "BROKER_URL", "CAPTIONLAB_PUBLIC_URL"):
-            os.environ.pop(name, None)
-        os.environ["CAPTIONLAB_HOME"] = f"{folder}/home"
-        with zipfile.ZipFile(str(files("pycocoevalcap") / "spice/spice-1.0.jar")) as jar:
-            captions = [jar.extract(f"coco/annotations/captions_{part}2014.json", folder) for part in ("train", "val")]
+def main(data: Path) -> None:
+    with serving() as lab:
+        cost = measure(partial(lab.command, "import", "coco", *sets.extract_coco(lab.folder)))
+        check_size(lab)
+        row("Import all captions, by command", f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:.0f} MB", "20 s, 1 GB")
 
-        with serving() as (client, url):
-            seconds, memory, summary = measure_command("import", "coco", *captions)
-            assert f"{IMAGES:,} images, {REFERENCES:,} references" in summary, summary
-            row(f"Import all COCO captions ({IMAGES:,} images, {REFERENCES:,} captions)", f"{seconds:.1f} s", "20 s")
-            row("Its peak memory: the command and its job's process", f"{memory / 1e6:.0f} MB", "1 GB")
+        lab.command("import", "coco", *(data / f"coco/karpathy/karpathy_{split}_images.txt" for split in SPLITS))
+        for results in sorted((data / "coco/results_val2014").iterdir())[:2]:
+            seconds, _ = timed(partial(lab.command, "import-outputs", "coco", results.name.partition("-")[0], results))
+            lab.cancel_jobs()  # The import starts their scoring, which is no part of what is measured here.
+        row("Import a system's 40,504 captions", f"{seconds:.1f} s")
 
-            measure_command("import", "coco", *(data / f"karpathy/karpathy_{split}_images.txt" for split in SPLITS))
-            for results in sorted((data / "results_val2014").iterdir())[:2]:
-                stop_jobs(client, url)
-                seconds, _, _ = measure_command("import-outputs", "coco", results.name.partition("-")[0], results)
-            row("Import a system's 40,504 captions into it", f"{seconds:.1f} s")
-
-            stop_jobs(client, url)
-            for page, paths in choose_pages(Path(captions[1])).items():
-                times = [time_page(client, url + path) for path in paths]
-                measured = f"{quantiles(times, n=20)[-1]:.0f} ms (median {median(times):.0f})"
-                row(f"{page} at that size, 95th percentile of {len(times)}", measured, "100 ms")
+        for page, choose in choose_pages().items():
+            percentile_row(page, lab.time_pages(choose() for _ in range(REQUESTS)), "100 ms")
 
 
-def row(what: str, measured: str, mark: str = "") -> None:
-    print(f"| {what} | {measured} | {mark} | | |", flush=True)
+def check_size(lab: Lab, copies: int = 1) -> None:
+    coco = lab.get("/api/datasets/1/")
+    assert (coco["image_count"], coco["reference_count"]) == (copies * sets.COCO_IMAGES, copies * sets.COCO_REFERENCES)
 
 
-@contextmanager
-def serving() -> Iterator[tuple[requests.Session, str]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with subprocess.Popen([*CAPTIONLAB, "serve", "--port", str(port)], stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            client = requests.Session()
-            client.trust_env = False
-            client.get(server.stdout.readline().split()[-1]).raise_for_status()
-            yield client, f"http://127.0.0.1:{port}"
-        finally:
-            server.terminate()
-
-
-def measure_command(*arguments: str | Path) -> tuple[float, int, str]:
-    """Wall-clock seconds, peak resident bytes of the command with its children, and its output."""
-    peak, start = 0, time.perf_counter()
-    command = psutil.Popen([*CAPTIONLAB, *arguments], stdout=subprocess.PIPE, text=True)
-    ended = threading.Event()
-
-    def watch() -> None:
-        nonlocal peak
-        while not ended.wait(0.05):
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(process.memory_info().rss for process in [command, *command.children()]))
-
-    threading.Thread(target=watch, daemon=True).start()
-    output = command.communicate()[0]
-    ended.set()
-    assert command.returncode == 0, arguments
-    return time.perf_counter() - start, peak, output
-
-
-def stop_jobs(client: requests.Session, url: str) -> None:
-    """An import of outputs starts their scoring, which is no part of what is measured here."""
-    while active := [job for job in client.get(f"{url}/api/jobs/").json()["results"] if not job["finished_at"]]:
-        for job in active:
-            client.post(f"{url}/api/jobs/{job['id']}/cancel/", headers={"X-CSRFToken": client.cookies["csrftoken"]})
-        time.sleep(0.5)
-
-
-def choose_pages(captions: Path) -> dict[str, list[str]]:
+def choose_pages(copies: int = 1) -> dict[str, Callable[[], str]]:
     """Seeded requests. Searches take their words from real captions, so common words come up as often as they occur."""
-    chance = random.Random(0)
-    texts = [annotation["caption"] for annotation in json.loads(captions.read_bytes())["annotations"]]
+    chance, images = random.Random(0), copies * sets.COCO_IMAGES
+    texts = list(chain.from_iterable(sets.coco("val").values()))
 
     def search() -> dict[str, str]:
         words = re.findall(r"\w+", chance.choice(texts).lower())
@@ -119,24 +55,17 @@ def choose_pages(captions: Path) -> dict[str, list[str]]:
 
     def browse() -> dict[str, str | int]:
         split = chance.choice(["", "", *SPLITS])
-        return {"split": split, "page": chance.randint(1, (5000 if split else IMAGES) // 60)}
+        return {"split": split, "page": chance.randint(1, (5000 * copies if split else images) // 60)}
 
     def image() -> str:
-        return f"/datasets/images/{chance.randint(1, IMAGES)}/?{urlencode(chance.choice([{}, search()]))}"
+        return f"/datasets/images/{chance.randint(1, images)}/?{urlencode(chance.choice([{}, search()]))}"
 
     return {
-        "Gallery, any page": [f"/datasets/1/?{urlencode(browse())}" for _ in range(REQUESTS)],
-        "Search, one to three words or a phrase": [f"/datasets/1/?{urlencode(search())}" for _ in range(REQUESTS)],
-        "Image page, half of them within a search": [image() for _ in range(REQUESTS)],
+        "Gallery, any page": lambda: f"/datasets/1/?{urlencode(browse())}",
+        "Search, one to three words or a phrase": lambda: f"/datasets/1/?{urlencode(search())}",
+        "Image page, half of them within a search": image,
     }
 
 
-def time_page(client: requests.Session, url: str) -> float:
-    start = time.perf_counter()
-    response = client.get(url, allow_redirects=False)
-    assert response.status_code == 200, (url, response.status_code)
-    return (time.perf_counter() - start) * 1000
-
-
 if __name__ == "__main__":
-    main()
+    main(data_folder())

@@ -8,41 +8,31 @@ million pairs needs a GPU, and the time taken to read, rank and draw them does n
 
 import gzip
 import json
-import os
 import random
 import sys
-import time
-import zipfile
 from collections import defaultdict
 from collections.abc import Callable
-from importlib.resources import files
+from importlib.util import find_spec
 from itertools import permutations
 from pathlib import Path
-from statistics import median, quantiles
-from tempfile import TemporaryDirectory
-from typing import Any
+from statistics import median
+from urllib.parse import urlencode
 
 import numpy as np
 
-from benchmarks.datasets import IMAGES, measure_command, serving, time_page
+from benchmarks.caption_sets import COCO_IMAGES, extract_coco
+from benchmarks.lab import serving
+from benchmarks.report import percentile_row, row, run_parts, timed
 from evaluation.inference import DEFAULT_MODEL
 
 SAMPLE_IMAGES, ROUNDS = 40, 2
 REQUESTS = 100
 
 
-def row(what: str, measured: str, mark: str = "", peer: str = "", ratio: str = "") -> None:
-    print(f"| {what} | {measured} | {mark} | {peer} | {ratio} |", flush=True)
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def speed(data: Path) -> None:
     """Each scorer gets every pair in one call. They take turns, and each keeps its best round."""
+    if not find_spec("sentence_transformers"):
+        sys.exit("The peer, sentence-transformers, is not installed. Get it with: pip install -e '.[bench]'")
     import torch
     from sentence_transformers import CrossEncoder
 
@@ -92,83 +82,37 @@ def accuracy(data: Path) -> None:
 
 
 def scale(data: Path) -> None:
-    with TemporaryDirectory() as folder:
-        for name in ("DATABASE_URL", "BROKER_URL", "CAPTIONLAB_PUBLIC_URL"):
-            os.environ.pop(name, None)
-        os.environ.update(CAPTIONLAB_HOME=f"{folder}/home", DJANGO_SETTINGS_MODULE="webapp.settings")
-        with zipfile.ZipFile(str(files("pycocoevalcap") / "spice/spice-1.0.jar")) as jar:
-            captions = [jar.extract(f"coco/annotations/captions_{part}2014.json", folder) for part in ("train", "val")]
-        with serving() as (client, url):
-            measure_command("import", "coco", *captions)
-            store_and_rank()
-            chance = random.Random(0)
-            pages = {
-                "Image page with its graph": lambda: f"/datasets/images/{chance.randint(1, IMAGES)}/",
-                "Graph page": lambda: f"/datasets/images/{chance.randint(1, IMAGES)}/graph/?damping=0.5",
-                "Graphs tab": lambda: "/datasets/1/graphs/",
-                **{
-                    f"Gallery view `{view}`": lambda view=view: f"/datasets/1/?view={view}&page={chance.randint(1, 20)}"
-                    for view in ("deepest", "no-edges", "contradictions")
-                },
-            }
-            for page, choose in pages.items():
-                times = [time_page(client, url + choose()) for _ in range(REQUESTS)]
-                measured = f"{quantiles(times, n=20)[-1]:.0f} ms (median {median(times):.0f})"
-                row(f"{page} at that size, 95th percentile of {REQUESTS}", measured, "100 ms")
+    with serving() as lab:
+        lab.command("import", "coco", *extract_coco(lab.folder))
+        lab.call("add_graphs", True)
+        lab.call("sum_up_graphs")
+        seconds = lab.call("time_pagerank", COCO_IMAGES)
+        row(f"PageRank for {COCO_IMAGES:,} images, read from PostgreSQL", f"{seconds:.2f} s", "2 s")
+        for page, choose in choose_pages(COCO_IMAGES).items():
+            percentile_row(page, lab.time_pages(choose() for _ in range(REQUESTS)), "100 ms")
 
-            def type_caption(number: int) -> float:
-                query = {"caption": f"A man in a red shirt rides past {number} parked cars."}
-                address = f"{url}/datasets/images/{chance.randint(1, IMAGES)}/graph/"
-                seconds, response = timed(lambda: client.get(address, params=query))
-                return seconds if "Typed caption (" in response.text else float("inf")
+        def type_caption(number: int) -> float:
+            query = urlencode({"caption": f"A man in a red shirt rides past {number} parked cars."})
+            seconds, page = timed(lambda: lab.web.get_page(f"/datasets/images/{1 + 997 * number}/graph/?{query}"))
+            return seconds if b"Typed caption (" in page else float("inf")
 
-            assert any(type_caption(0) < float("inf") for _ in range(40)), "The interactive worker did not answer."
-            times = [type_caption(number) for number in range(2, 22)]
-            row(
-                "A typed caption, model loaded, slowest of 20",
-                f"{max(times):.2f} s (median {median(times):.2f})",
-                "1 s",
-            )
-            seconds, _ = timed(lambda: client.get(f"{url}/api/datasets/1/weights/").raise_for_status())
-            row("Export all their weights as COCO JSON", f"{seconds:.1f} s")
+        assert any(type_caption(0) < float("inf") for _ in range(40)), "The interactive worker did not answer."
+        times = [type_caption(number) for number in range(2, 22)]
+        row("A typed caption, model loaded, slowest of 20", f"{max(times):.2f} s (median {median(times):.2f})", "1 s")
+        seconds, _ = timed(lambda: lab.api.get("/api/datasets/1/weights/"))
+        row("Export all their weights as COCO JSON", f"{seconds:.1f} s")
 
 
-def store_and_rank() -> None:
-    import django
-
-    django.setup()
-    from django.db import connection
-    from django.db.models import Count
-
-    from evaluation.graphs import actions, lookup
-    from evaluation.graphs.demo import PROBABILITIES
-    from evaluation.graphs.models import ImageGraph
-    from webapp.datasets.database import analyze
-    from webapp.datasets.models import Dataset
-
-    shipped = json.loads(PROBABILITIES.read_bytes())
-    real = np.array([[graph["entailment"], graph["contradiction"]] for graph in shipped["graphs"]], dtype=np.float32)
-    # So that every gallery view has rows, one in 24 has no edges and contradicts itself.
-    real[0, 0], real[0, 1] = 0, 1 - np.eye(5)
-    dataset = Dataset.objects.get()
-    graph_set = actions.choose_set(dataset, shipped["model"], shipped["revision"])
-    sizes = list(dataset.images.values_list("pk").annotate(Count("references")))
-    for start in range(0, len(sizes), 5000):
-        piece = {pk: (real[pk % len(real)], np.arange(size) % 5) for pk, size in sizes[start : start + 5000]}
-        actions.store_graphs(graph_set, {pk: pair[:, order][:, :, order] for pk, (pair, order) in piece.items()})
-    analyze(len(sizes), ImageGraph)
-
-    runs = [timed(lambda: len(lookup.descriptiveness(lookup.current_graphs(graph_set)))) for _ in range(3)]
-    assert {count for _, count in runs} == {IMAGES}
-    row(
-        f"PageRank for {IMAGES:,} images, read from PostgreSQL",
-        f"{median(seconds for seconds, _ in runs):.2f} s",
-        "2 s",
-    )
-    connection.close()
+def choose_pages(images: int) -> dict[str, Callable[[], str]]:
+    chance = random.Random(0)
+    views = ("deepest", "no-edges", "contradictions")
+    return {
+        "Image page with its graph": lambda: f"/datasets/images/{chance.randint(1, images)}/",
+        "Graph page": lambda: f"/datasets/images/{chance.randint(1, images)}/graph/?damping=0.5",
+        "Graphs tab": lambda: "/datasets/1/graphs/",
+        "Gallery by graph": lambda: f"/datasets/1/?view={chance.choice(views)}&page={chance.randint(1, 20)}",
+    }
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, accuracy, scale)}
-    for name in sys.argv[1:] or parts:
-        parts[name](Path(os.environ["CAPTIONLAB_TEST_DATA"]))
+    run_parts(speed, accuracy, scale)

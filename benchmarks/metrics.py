@@ -10,7 +10,6 @@ import json
 import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +22,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from benchmarks import caption_sets as sets
+from benchmarks.report import row, run_parts, timed
 from evaluation.metrics import METRICS, Corpus, Scorer
 from evaluation.metrics.java import java_home
 from evaluation.metrics.tokenizer import tokenize
@@ -47,18 +47,13 @@ print([scorer.compute_score(references, outputs)[0] for scorer in (Bleu(4), Roug
 """
 
 
-def timed(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        with contextlib.redirect_stdout(io.StringIO()):
-            result = run()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def best_time(run: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    with contextlib.redirect_stdout(io.StringIO()):
+        return min((timed(run) for _ in range(repeats)), key=lambda taken: taken[0])
 
 
-def race(what: str, ours: float, peer: float, mark: str) -> None:
-    print(f"| {what} | {ours:.2f} s | {mark} | {peer:.2f} s | {peer / ours:.1f}× |", flush=True)
+def race(what: str, ours: float, peer: float, goal: str) -> None:
+    row(what, f"{ours:.2f} s", goal, f"{peer:.2f} s", f"{peer / ours:.1f}×")
 
 
 def peer_tokenize(captions: dict[Any, Any]) -> dict[Any, list[str]]:
@@ -88,10 +83,10 @@ def on(references: sets.References, outputs: sets.Outputs) -> sets.Outputs:
 def ngrams(data: Path) -> None:
     def compare(references: sets.References, repeats: int) -> None:
         outputs = on(references, sets.six_systems(data)[SYSTEM])
-        ours, scores = timed(lambda: our_scores(references, [outputs], QUICK), repeats)
-        peer, expected = timed(lambda: peer_ngrams(references, outputs), repeats)
+        ours, scores = best_time(lambda: our_scores(references, [outputs], QUICK), repeats)
+        peer, expected = best_time(lambda: peer_ngrams(references, outputs), repeats)
         race(f"Tokenize, BLEU, ROUGE-L and CIDEr-D on {len(references):,} images, in process", ours, peer, "10×")
-        print(f"| Largest difference in those scores | {largest_gap(scores, expected):.0e} | 1e-4 | | |")
+        row("Largest difference in those scores", f"{largest_gap(scores, expected):.0e}", "1e-4")
 
     compare(sets.karpathy_test(data), 3)
     compare(sets.coco("val"), 1)
@@ -107,7 +102,7 @@ def command(data: Path) -> None:
         files[1].write_text(json.dumps([{"image_id": image, "caption": text} for image, text in outputs.items()]))
 
         def run(*arguments: str) -> float:
-            return timed(
+            return best_time(
                 lambda: subprocess.run([sys.executable, *arguments, *files], check=True, capture_output=True), 3
             )[0]
 
@@ -125,7 +120,7 @@ def tokenizer(data: Path) -> None:
     ours = tokenize(text for texts in references.values() for text in texts)
     differ = sum(a != b for a, b in zip(ours, expected, strict=True))
     share = 1 - differ / len(ours)
-    print(f"| Tokenizer equal to Stanford's on {len(ours):,} captions | {share:.4%} ({differ} differ) | 99.99% | | |")
+    row(f"Tokenizer equal to Stanford's on {len(ours):,} captions", f"{share:.4%} ({differ} differ)", "99.99%")
 
 
 def meteor(data: Path) -> None:
@@ -140,11 +135,11 @@ def meteor(data: Path) -> None:
         program, tokens = Meteor(), peer_tokenize(references)
         return [program.compute_score(tokens, peer_tokenize(outputs))[0] for outputs in systems]
 
-    ours, scores = timed(lambda: our_scores(references, systems, ["meteor"]))
-    peer, expected = timed(as_shipped)
+    ours, scores = best_time(lambda: our_scores(references, systems, ["meteor"]))
+    peer, expected = best_time(as_shipped)
     race("METEOR for six systems on 5,000 images", ours, peer, "2×")
-    race("The same, beside a script that keeps pycocoevalcap's process", ours, timed(kept_warm)[0], "")
-    print(f"| Largest difference in those scores | {largest_gap(scores, expected):.0e} | | | |")
+    race("The same, beside a script that keeps pycocoevalcap's process", ours, best_time(kept_warm)[0], "")
+    row("Largest difference in those scores", f"{largest_gap(scores, expected):.0e}")
 
 
 def significance(data: Path) -> None:
@@ -161,13 +156,11 @@ def significance(data: Path) -> None:
             resampled.against(0)
 
     for systems, mark in [(10, "2 s"), (50, "")]:
-        seconds, _ = timed(lambda systems=systems: test(systems), 3)
+        seconds, _ = best_time(lambda systems=systems: test(systems), 3)
         what = f"Intervals and tests for {systems} systems × 5,000 images, 6 columns, 1,000 resamples"
-        print(f"| {what} | {seconds:.2f} s | {mark} | | |")
+        row(what, f"{seconds:.2f} s", mark)
 
 
 if __name__ == "__main__":
     os.environ["PATH"] = f"{java_home() / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    parts = {part.__name__: part for part in (ngrams, command, tokenizer, meteor, significance)}
-    for name in sys.argv[1:] or parts:
-        parts[name](Path(os.environ["CAPTIONLAB_TEST_DATA"]))
+    run_parts(ngrams, command, tokenizer, meteor, significance)

@@ -24,6 +24,8 @@ from annotation.statistics.power import smallest_difference
 from annotation.statistics.preference import analyze_choices
 from annotation.statistics.simulation import simulate
 from annotation.statistics.table import Credits, Ratings
+from benchmarks.lab import isolate
+from benchmarks.report import row, run_parts
 
 TRIALS = 400
 FLICKR8K = {"BLEU-1": 32.324, "BLEU-4": 30.776, "ROUGE-L": 32.314, "CIDEr": 43.891}
@@ -210,16 +212,12 @@ def time_pages() -> None:
     report("Its results page afterwards", seconds(page(study), 5))
 
 
-def check_published(data: Path) -> None:
+def published(data: Path) -> None:
     folder = data / "flickr8k"
     results = captionlab.analyze(folder / "ExpertAnnotations.txt", references=folder / "Flickr8k.token.txt")
     taus = {found["metric"]: 100 * found["kendall_c"]["value"] for found in results["metrics"]["correlations"]}
-    for metric, published in FLICKR8K.items():
-        row(f"`analyze` on Flickr8k-Expert, {metric}'s tau-c", f"{taus[metric]:.3f}", peer=f"{published} published")
-
-
-def row(what: str, measured: str, mark: str = "", peer: str = "") -> None:
-    print(f"| {what} | {measured} | {mark} | {peer} | |", flush=True)
+    for metric, figure in FLICKR8K.items():
+        row(f"`analyze` on Flickr8k-Expert, {metric}'s tau-c", f"{taus[metric]:.3f}", peer=f"{figure} published")
 
 
 def report_simulation(what: str, rates: dict[str, float]) -> None:
@@ -228,11 +226,9 @@ def report_simulation(what: str, rates: dict[str, float]) -> None:
     row(f"Coverage: {what}", ", ".join(f"{name} {rate:.1%}" for name, rate in rates.items()), "about 95%")
 
 
-def main() -> None:
+def pages(data: Path) -> None:
     with TemporaryDirectory() as folder:
-        for name in ("DATABASE_URL", "BROKER_URL", "CAPTIONLAB_PUBLIC_URL"):
-            os.environ.pop(name, None)
-        os.environ |= {"CAPTIONLAB_HOME": folder, "DJANGO_SETTINGS_MODULE": "webapp.settings"}
+        os.environ |= isolate(Path(folder)) | {"DJANGO_SETTINGS_MODULE": "webapp.settings"}
         import django
 
         from webapp.services import embedded
@@ -243,7 +239,9 @@ def main() -> None:
         with embedded.running():
             migrate()
             time_pages()
-    check_published(Path(os.environ["CAPTIONLAB_TEST_DATA"]))
+
+
+def simulations(data: Path) -> None:
     for name, design in DESIGNS.items():
         report_simulation(name, check_scales(design, TRIALS))
     report_simulation("side-by-side preference", check_choices(TRIALS))
@@ -253,4 +251,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(pages, published, simulations)

@@ -6,7 +6,6 @@ With no argument it runs the first three. The last two pass hundreds of pictures
 """
 
 import io
-import os
 import random
 import re
 import sys
@@ -19,13 +18,10 @@ import numpy as np
 from scipy.stats import kendalltau
 
 from benchmarks import caption_sets as sets
+from benchmarks.report import data_folder, row
 from evaluation.metrics import Corpus, Report, Scorer, hold_out
 from evaluation.metrics.corpus import Opener
 from evaluation.metrics.yngve import Tree, total_depth
-
-
-def row(what: str, measured: str, mark: str = "", peer: str = "") -> None:
-    print(f"| {what} | {measured} | {mark} | {peer} | |", flush=True)
 
 
 def score(corpus: Corpus, systems: list[sets.Outputs], *metrics: str) -> list[Report]:
@@ -178,4 +174,4 @@ def scales(data: Path) -> None:
 if __name__ == "__main__":
     parts = {"expert": expert, "scene-graph": scene_graph, "yngve": yngve, "learned": learned, "scales": scales}
     for part in sys.argv[1:] or list(parts)[:3]:
-        parts[part](Path(os.environ["CAPTIONLAB_TEST_DATA"]))
+        parts[part](data_folder())

@@ -1,7 +1,6 @@
 """Measure the tools one after another, and print a Markdown table."""
 
 import argparse
-import os
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,9 +10,11 @@ from typing import NamedTuple
 from benchmarks.rating.label_studio import LabelStudio
 from benchmarks.rating.measurements import measure
 from benchmarks.rating.ours import Captionlab
+from benchmarks.rating.peers import find_programs, install
 from benchmarks.rating.potato import Potato
 from benchmarks.rating.study import make_study
 from benchmarks.rating.tool import RATERS, Tool
+from benchmarks.report import data_folder
 
 TOOLS: dict[str, type[Tool]] = {"captionlab": Captionlab, "potato": Potato, "label-studio": LabelStudio}
 
@@ -40,15 +41,20 @@ ROWS = [
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.rating", description=__doc__)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
-    names = dict.fromkeys(parser.parse_args().tools)
-    if not (data := os.environ.get("CAPTIONLAB_TEST_DATA")):
-        parser.error("set CAPTIONLAB_TEST_DATA to the folder that holds flickr8k/")
+    parser.add_argument("--install", action="store_true", help="only install the peers, in the user's cache folder")
+    options = parser.parse_args()
+    names = dict.fromkeys(options.tools)
+    for package in filter(None, (TOOLS[name].package for name in names)):
+        (install if options.install else find_programs)(package)
+    if options.install:
+        return
 
+    data = data_folder()
     results = {}
     with tempfile.TemporaryDirectory(prefix="rating-") as temporary:
         folder = Path(temporary)
-        study = make_study(Path(data), folder / "study", images=100, systems=4, raters_per_item=3)
-        large_study = make_study(Path(data), folder / "large-study", images=2000, systems=5, raters_per_item=1)
+        study = make_study(data, folder / "study", images=100, systems=4, raters_per_item=3)
+        large_study = make_study(data, folder / "large-study", images=2000, systems=5, raters_per_item=1)
         for name in names:
             (folder / name).mkdir()
             tool = TOOLS[name](folder / name)
@@ -62,20 +68,23 @@ def main() -> None:
 
 
 def print_table(results: dict[Tool, dict[str, float]]) -> None:
-    lines = [["", "Mark", *(tool.name for tool in results)], ["---"] * (len(results) + 2)]
+    lines = [["", "Goal", *(tool.name for tool in results)], ["---"] * (len(results) + 2)]
     for row in ROWS:
-        peers = [figures[row.key] for tool, figures in results.items() if tool.is_peer]
-        lines.append(
-            [row.title, row.mark, *(format_cell(row, figures[row.key], peers) for figures in results.values())]
-        )
+        peers = [figures[row.key] for tool, figures in results.items() if tool.package]
+        cells = [format_cell(row, figures[row.key], [] if tool.package else peers) for tool, figures in results.items()]
+        lines.append([row.title, row.mark, *cells])
     for cells in lines:
         print("|", " | ".join(cells), "|")
-    print("\nIn brackets: the figure divided by the best peer's.")
 
 
 def format_cell(row: Row, value: float, peers: list[float]) -> str:
-    ratio = f" ({value / row.best(peers):.3g}×)" if row.best and peers else ""
-    return row.form.format(value) + ratio
+    """In brackets, how many times better it is than the best peer's."""
+    text = row.form.format(value)
+    if not (row.best and peers):
+        return text
+    ratio = (value / row.best(peers)) ** (1 if row.best is max else -1)
+    goal = float(row.mark.split()[0])
+    return f"{text if row.best([value, goal]) == value else f'**{text}**'} ({ratio:.3g}×)"
 
 
 if __name__ == "__main__":

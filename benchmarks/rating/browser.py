@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import Page, Request, sync_playwright
 
-from benchmarks.rating.client import HOST
+from benchmarks.client import HOST
 from benchmarks.rating.tool import Tool
 
 WARM_UP, TIMED = 2, 20

@@ -4,12 +4,11 @@ import json
 import secrets
 from typing import Any
 
-from benchmarks.rating.client import HOST, Client
-from benchmarks.rating.server import install
+from benchmarks.client import HOST, Client
+from benchmarks.rating.peers import VERSIONS, find_programs
 from benchmarks.rating.study import KEY_ROWS, ROW_ANSWER_KEYS, SCORES, Item, Study
 from benchmarks.rating.tool import Rater, Tool
 
-VERSION = "1.23.2"
 NO_TELEMETRY = {
     "LABEL_STUDIO_COLLECT_ANALYTICS": "false",
     "LABEL_STUDIO_LATEST_VERSION_CHECK": "false",
@@ -24,14 +23,15 @@ ANSWER = [
 
 
 class LabelStudio(Tool):
-    name = f"Label Studio {VERSION}"
+    package = "label-studio"
+    name = f"Label Studio {VERSIONS[package]}"
     caption_selector = ".caption"
     image_selector = 'img[alt="image"]'
     answer_keys = ROW_ANSWER_KEYS
     submit_key = "Control+Enter"
 
     def start(self) -> None:
-        program = install("label-studio", VERSION) / "label-studio"
+        program = find_programs(self.package) / "label-studio"
         address = ["--internal-host", HOST, "--port", str(self.server.port)]
         folders = {
             "LABEL_STUDIO_BASE_DATA_DIR": str(self.folder),

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Event
 
+from benchmarks.client import RequestFailed
 from benchmarks.rating import browser
-from benchmarks.rating.client import RequestFailed
 from benchmarks.rating.study import Study
 from benchmarks.rating.tool import RATERS, Rater, Tool
 

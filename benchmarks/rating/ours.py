@@ -2,27 +2,19 @@
 
 import csv
 import json
-import os
 import re
-import subprocess
-import sys
-import time
 import uuid
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from benchmarks.rating.client import Client
+from benchmarks.client import Client
+from benchmarks.lab import Lab
 from benchmarks.rating.study import SCORES, Study
 from benchmarks.rating.tool import Rater, Tool
-
-ROOT = Path(__file__).parents[2]
-CAPTIONLAB = [sys.executable, ROOT / "manage.py"]
 
 
 class Captionlab(Tool):
     name = "captionlab"
-    is_peer = False
     caption_selector = ".screen:not([hidden]) .text p"
     image_selector = ".picture img"
     answer_keys = tuple(map(str, SCORES.values()))
@@ -30,24 +22,11 @@ class Captionlab(Tool):
     rows_per_rating = len(SCORES)
 
     def start(self) -> None:
-        self.environment = {"CAPTIONLAB_HOME": str(self.folder / "home"), "DATABASE_URL": "", "BROKER_URL": ""}
-        self.server.start([*CAPTIONLAB, "serve", "--port", str(self.server.port)], self.environment)
-        self.api = Client(self.server.port)
-        self.api.headers["Authorization"] = f"Token {self.command('token', 'admin')}"
+        self.lab = Lab(self.folder)
+        self.server = self.lab.server
+        self.lab.start()
         self.datasets: dict[int, int] = {}
         self.values = list(SCORES.values())
-
-    def command(self, *arguments: Any) -> str:
-        done = subprocess.run(
-            [*CAPTIONLAB, *arguments], env=os.environ | self.environment, cwd=ROOT, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise RuntimeError(done.stderr)
-        return done.stdout.strip()
-
-    def simulate(self, call: str) -> str:
-        """Call a function of benchmarks/rating/simulated.py inside the app."""
-        return self.command("shell", "-v0", "-c", f"from benchmarks.rating import simulated; print(simulated.{call})")
 
     def set_up(self, study: Study, **design: Any) -> None:
         if id(study) not in self.datasets:
@@ -56,26 +35,25 @@ class Captionlab(Tool):
         self.open(self.datasets[id(study)], images=images, raters_per_item=study.raters_per_item, **design)
 
     def open(self, dataset: int, most_systems: int | None = None, **design: Any) -> None:
-        systems = json.loads(self.api.get(f"/api/systems/?dataset={dataset}"))["results"][:most_systems]
+        systems = self.lab.get(f"/api/systems/?dataset={dataset}")["results"][:most_systems]
         body = {"name": "Benchmark", "dataset": dataset, "systems": [system["id"] for system in systems]}
-        self.study = json.loads(self.api.post_json("/api/studies/", body | design))
-        self.api.post_json(f"/api/studies/{self.study['id']}/state/", {"state": "open"})
+        self.study = self.lab.post("/api/studies/", body | design)
+        self.lab.post(f"/api/studies/{self.study['id']}/state/", {"state": "open"})
 
     def _import(self, study: Study) -> int:
         name = f"dataset-{len(self.datasets)}"
-        self.command("import", name, "--images", study.items[0].image.parent)
+        self.lab.command("import", name, "--images", study.items[0].image.parent)
         for system in sorted({item.system for item in study.items}):
             with (path := self.folder / "outputs.csv").open("w", newline="") as file:
                 rows = [(item.image.name, item.caption) for item in study.items if item.system == system]
                 csv.writer(file).writerows([("image", "caption"), *rows])
-            self.command("import-outputs", name, system, path)
-        while any(job["state"] in ("queued", "running") for job in json.loads(self.api.get("/api/jobs/"))["results"]):
-            time.sleep(0.5)
-        return next(d["id"] for d in json.loads(self.api.get("/api/datasets/"))["results"] if d["name"] == name)
+            self.lab.command("import-outputs", name, system, path)
+        self.lab.wait_for_jobs()
+        return self.lab.get(f"/api/datasets/?name={name}")["results"][0]["id"]
 
     def set_up_rated(self, study: Study) -> None:
         self.set_up(study)
-        self.simulate(f"rate({self.study['id']}, {len(study.items)})")
+        self.lab.call("rate", self.study["id"], len(study.items))
 
     def join(self) -> Rater:
         client, link = Client(self.server.port), urlsplit(self.study["invitation_links"][0]).path
@@ -95,7 +73,7 @@ class Captionlab(Tool):
         rater.item = _next_item(who, json.loads(reply))
 
     def export_csv(self) -> bytes:
-        return self.api.get(f"/api/studies/{self.study['id']}/ratings/?format=csv")
+        return self.lab.api.get(f"/api/studies/{self.study['id']}/ratings/?format=csv")
 
 
 def _next_item(who: str, reply: dict[str, Any]) -> str | None:

@@ -8,24 +8,24 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.rating.client import HOST, Client, RequestFailed
-from benchmarks.rating.server import install
+from benchmarks.client import HOST, Client, RequestFailed
+from benchmarks.rating.peers import VERSIONS, find_programs
 from benchmarks.rating.study import KEY_ROWS, ROW_ANSWER_KEYS, SCORES, Study
 from benchmarks.rating.tool import RATERS, Rater, Tool
 
-VERSION = "2.12.1"
 ITEM_ID = re.compile(rb'name="instance_id" type="hidden" value="([^"]+)"')
 
 
 class Potato(Tool):
-    name = f"Potato {VERSION}"
+    package = "potato-annotation"
+    name = f"Potato {VERSIONS[package]}"
     caption_selector = '[data-field-key="caption"]'
     image_selector = 'img[data-field-key="image"]'
     answer_keys = ROW_ANSWER_KEYS
     submit_key = "ArrowRight"
 
     def start(self) -> None:
-        self.program = install("potato-annotation", VERSION) / "potato"
+        self.program = find_programs(self.package) / "potato"
         self.admin_key = secrets.token_hex()
 
     def set_up(self, study: Study) -> None:

@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.rating.client import Client
-from benchmarks.rating.server import Server
+from benchmarks.client import Client
 from benchmarks.rating.study import Study
+from benchmarks.server import Server
 
 RATERS = 8  # the most that join one study
 
@@ -22,7 +22,7 @@ class Rater:
 
 class Tool(ABC):
     name: str
-    is_peer = True
+    package = ""  # a peer's, on PyPI
     caption_selector: str  # the element whose text is the caption
     image_selector: str  # the photograph's <img>
     answer_keys: tuple[str, ...]  # in Playwright's names; they give study.SCORES
@@ -36,7 +36,7 @@ class Tool(ABC):
 
     @abstractmethod
     def start(self) -> None:
-        """Install what is missing, and start whatever outlasts a study."""
+        """Start whatever outlasts a study."""
 
     def stop(self) -> None:
         self.server.stop()

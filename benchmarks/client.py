@@ -19,9 +19,17 @@ class Client:
         self.connection = HTTPConnection(HOST, port, timeout=300)
         self.cookies: dict[str, str] = {}
         self.headers: dict[str, str] = {}
+        self.status = 0  # of the last response
 
     def get(self, path: str) -> bytes:
         return self.request("GET", path, None, {})
+
+    def get_page(self, path: str) -> bytes:
+        """As `get`, but a redirect, which is quick and is not the page, fails too."""
+        content = self.get(path)
+        if self.status != 200:
+            raise RequestFailed(f"GET {path} answered {self.status}")
+        return content
 
     def post_form(self, path: str, fields: dict[str, Any]) -> bytes:
         return self.request("POST", path, urlencode(fields), {"Content-Type": "application/x-www-form-urlencoded"})
@@ -40,7 +48,7 @@ class Client:
             self.connection.close()
             self.connection.request(*message)
             response = self.connection.getresponse()
-        content = response.read()
+        content, self.status = response.read(), response.status
         for cookie in response.headers.get_all("Set-Cookie", []):
             name, _, value = cookie.partition(";")[0].partition("=")
             self.cookies[name] = value

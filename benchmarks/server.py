@@ -1,31 +1,14 @@
-"""Install a peer in its own environment, and run a tool's server on this machine only."""
+"""Run a server on this machine only."""
 
 import os
 import socket
 import subprocess
-import sys
 import time
-import venv
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from benchmarks.rating.client import HOST
+from benchmarks.client import HOST
 
 START_SECONDS = 600
-
-
-def install(package: str, version: str) -> Path:
-    """Return the `bin` folder of an environment that holds the package, as pip installs it."""
-    environment = user_cache_path("captionlab") / "peers" / package
-    finished = environment / f"installed-{version}"
-    if not finished.exists():
-        print(f"Installing {package} {version} into {environment}", file=sys.stderr)
-        venv.create(environment, clear=True, symlinks=True, with_pip=True)
-        pip = [environment / "bin/python", "-m", "pip", "--disable-pip-version-check", "--quiet"]
-        subprocess.run([*pip, "install", f"{package}=={version}"], check=True, stdout=sys.stderr)
-        finished.touch()
-    return environment / "bin"
 
 
 class Server:

@@ -1,0 +1,105 @@
+"""What each way in costs on small data: the demo's 24 images, where the time is all overhead."""
+
+import json
+import re
+from collections.abc import Callable
+from functools import partial
+from itertools import count
+from pathlib import Path
+from statistics import median
+
+import requests
+
+import captionlab
+from benchmarks.client import HOST, RequestFailed
+from benchmarks.crawl import VISITS, report_slowest, time_every_page
+from benchmarks.lab import Lab, serving
+from benchmarks.report import run_parts, timed
+
+DEMO = Path(captionlab.__file__).parent / "webapp/demo/data"
+REFERENCES, OUTPUTS = DEMO / "references.jsonl", min((DEMO / "outputs").iterdir())
+CAPTIONS = ["A dog.", "A dog runs.", "A brown dog runs on a beach."]
+
+Work = Callable[[], object]
+
+
+def typical(work: Work) -> float:
+    work()
+    return median(timed(work)[0] for _ in range(VISITS))
+
+
+def list_features(lab: Lab) -> dict[str, tuple[Work | None, Work, Work | None]]:
+    """Each through Python, the command line and REST."""
+    names, ratings = (f"copy-{n}" for n in count()), lab.folder / "ratings.csv"
+    ratings.write_bytes(lab.api.get("/api/studies/1/ratings/?format=csv"))
+
+    def command(*arguments: object) -> Work:
+        return partial(lab.command, *arguments)
+
+    def get(path: str) -> Work:
+        return partial(lab.api.get_page, f"/api/{path}")
+
+    def upload() -> None:
+        with requests.Session() as session:
+            session.trust_env, address = False, f"http://{HOST}:{lab.server.port}/api/datasets/"
+            files = {"files": (REFERENCES.name, REFERENCES.read_bytes())}
+            session.post(address, {"name": next(names)}, files=files, headers=lab.api.headers).raise_for_status()
+        lab.wait_for_jobs()
+
+    return {
+        "Import references": (None, lambda: lab.command("import", next(names), REFERENCES), upload),
+        "Export them": (None, command("export", "demo"), get("datasets/1/export/")),
+        "Score a system": (partial(captionlab.score, REFERENCES, OUTPUTS), command("score", REFERENCES, OUTPUTS), None),
+        "Leaderboard, once scored": (None, command("leaderboard", "demo"), get("datasets/1/leaderboard/")),
+        "A graph by word overlap": (
+            partial(captionlab.graph, CAPTIONS, kind="jaccard"),
+            command("graph", "--kind", "jaccard", *CAPTIONS),
+            get("images/1/graph/?kind=jaccard"),
+        ),
+        "Export the weights": (None, command("export-weights", "demo"), get("datasets/1/weights/")),
+        "Analyse ratings": (
+            partial(captionlab.analyze, ratings),
+            command("analyze", ratings),
+            get("studies/1/results/"),
+        ),
+        "List the recipes": (None, command("recipes"), get("recipes/")),
+        "Back up": (None, lambda: lab.command("backup", lab.folder / f"{next(names)}.zip"), None),
+    }
+
+
+def time_every_endpoint(lab: Lab) -> dict[str, float]:
+    """Those that answer a GET for the first object, without parameters."""
+    schema = json.loads(lab.api.request("GET", "/api/schema/", None, {"Accept": "application/json"}))
+    times = {}
+    for path in (re.sub(r"\{\w+\}", "1", path) for path, methods in schema["paths"].items() if "get" in methods):
+        try:
+            times[path] = typical(partial(lab.api.get, path))
+        except RequestFailed:
+            if lab.api.status >= 500:
+                raise
+    return times
+
+
+def fill(lab: Lab) -> None:
+    lab.call("demo")
+    lab.call("rate", 1, 10_000)
+    lab.wait_for_jobs()
+
+
+def features(data: Path) -> None:
+    with serving() as lab:
+        fill(lab)
+        print("| | Python | Command | REST |\n| --- | --- | --- | --- |")
+        for name, ways in list_features(lab).items():
+            print("|", name, *(f"| {1000 * typical(way):,.0f} ms" if way else "| –" for way in ways), "|", flush=True)
+
+
+def pages(data: Path) -> None:
+    with serving() as lab:
+        fill(lab)
+        report_slowest("Every page", time_every_page(lab), "100 ms")
+        report_slowest("Every GET endpoint", time_every_endpoint(lab))
+
+
+if __name__ == "__main__":
+    run_parts(features, pages)
