@@ -27,6 +27,12 @@ def eventually(condition, seconds=60):
     return result
 
 
+def kill(processes):
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()
+
+
 class Lab:
     def __init__(self, folder, command=(sys.executable, ROOT / "manage.py")):
         self.folder, self.command, self.port = folder, command, free_port()
@@ -56,15 +62,13 @@ class Lab:
         return self.server.wait(60)
 
     def processes(self):
+        """Those that inherited this lab's temporary data folder, and their children: PostgreSQL's wipe the variable."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                ours = process.environ().get("CAPTIONLAB_HOME") == str(self.home)
-                if ours or process.cwd().startswith(str(self.home)):
-                    found.append(process)
-        return found
+                if process.environ().get("CAPTIONLAB_HOME") == str(self.home):
+                    found += [process, *process.children(recursive=True)]
+        return list(dict.fromkeys(found))
 
     def kill_everything(self):
-        for process in self.processes():
-            with suppress(psutil.Error):
-                process.kill()
+        kill(self.processes())
