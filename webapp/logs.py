@@ -1,4 +1,4 @@
-"""Marks each log line with the request and the job that it belongs to, and keeps outages short."""
+"""Marks each log line with the request and the job that it belongs to, hides secrets, and keeps outages short."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -27,6 +27,14 @@ def request_id() -> str:
 
 def add_ids(record: logging.LogRecord) -> bool:
     record.ids = "".join(f" {name}={value}" for name, value in _ids.get().items())
+    return True
+
+
+def hide_secrets(record: logging.LogRecord) -> bool:
+    """Django names the path of a request that failed, and that of a link would let the log's reader in."""
+    if match := getattr(getattr(record, "request", None), "resolver_match", None):
+        for name in match.kwargs.keys() & {"secret", "ticket"}:
+            record.msg, record.args = record.getMessage().replace(f"/{match.kwargs[name]}/", f"/<{name}>/"), None
     return True
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import django_stubs_ext
 from django.conf import global_settings
 
 from webapp.errors import UserError
-from webapp.logs import add_ids, shorten_outages
+from webapp.logs import add_ids, hide_secrets, shorten_outages
 from webapp.services import home
 from webapp.services.servers import Postgres, Valkey
 
@@ -114,6 +115,16 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "webapp.forms.Renderer"
 
+
+def _check_address(variable: str, schemes: list[str], example: str) -> None:
+    """The libraries' own errors quote the address, or the part of its password that they took for a port."""
+    with suppress(ValueError):
+        parts = urlsplit(os.environ[variable])
+        if parts.scheme in schemes and parts.port != 0 and not (parts.netloc and "@" in parts.path):
+            return
+    raise UserError(f"{variable} must look like {example}, with any / ? # @ in the password percent-encoded.")
+
+
 _database: Any = {
     "ENGINE": "django.db.backends.postgresql",
     "HOST": str(home.socket_folder()),
@@ -122,14 +133,23 @@ _database: Any = {
     "NAME": "postgres",
 }
 if _url := os.environ.get("DATABASE_URL"):
-    if urlsplit(_url).scheme not in ("postgres", "postgresql"):
-        raise UserError("DATABASE_URL must look like postgresql://user:password@host/database.")
+    _check_address("DATABASE_URL", ["postgres", "postgresql"], "postgresql://user:password@host/database")
     _database = dj_database_url.parse(_url)
+    # A machine that loses its power or its network closes nothing, and by default its locks would stand for two hours.
+    _database["OPTIONS"] = {
+        "connect_timeout": 10,
+        "keepalives_idle": 30,
+        "keepalives_interval": 10,
+        "keepalives_count": 3,
+        "options": "-c tcp_keepalives_idle=30 -c tcp_keepalives_interval=10 -c tcp_keepalives_count=3",
+    } | _database.get("OPTIONS", {})
 # Django turns prepared statements off unless this is set. Only those that `webapp.sql` asks for are prepared.
 _database["OPTIONS"] = {"prepare_threshold": 5} | _database.get("OPTIONS", {})
 DATABASES = {"default": _database | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+if os.environ.get("BROKER_URL"):
+    _check_address("BROKER_URL", ["redis", "rediss", "redis+socket"], "redis://:password@host:6379/0")
 CELERY_BROKER_URL = CELERY_RESULT_BACKEND = os.environ.get("BROKER_URL") or f"redis+socket://{Valkey().address}"
 CELERY_TASK_IGNORE_RESULT = True  # a job's result is its row; an interactive task opts back in
 CELERY_RESULT_EXPIRES = 60
@@ -203,9 +223,13 @@ LOGGING = {
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s%(ids)s: %(message)s"}},
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": [add_ids, shorten_outages]}
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "plain",
+            "filters": [add_ids, hide_secrets, shorten_outages],
+        }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # Warnings about refused requests would write the secrets in links to the log.
+    # A warning about a mistyped link would write most of its secret to the log.
     "loggers": {"django": {"level": "ERROR"}, "webapp": {"level": _level}},
 }

@@ -2,11 +2,13 @@
 
 import logging
 import os
+import runpy
 import subprocess
 import sys
 from ipaddress import ip_network
 
 import pytest
+from django.db import OperationalError, connection
 from django.test import Client
 
 from webapp import arrival
@@ -65,6 +67,36 @@ def test_one_id_ties_a_request_to_its_log_line_its_job_and_its_error_page(web, c
     broken = web.get("/jobs/")
     assert f"request={broken['X-Request-ID']}" in broken.text
     assert [record.ids for record in caplog.records if record.exc_info] == [f" request={broken['X-Request-ID']}"]
+
+
+@pytest.mark.parametrize("path", ["/sign-in/1/a-secret/", "/join/a-secret/", "/return/1/a-secret/"])
+def test_a_link_that_fails_in_an_outage_leaves_no_secret_in_the_log(db, caplog, settings, path):
+    def fail(*_):
+        raise OperationalError("The server is away.")
+
+    caplog.handler.filters = settings.LOGGING["handlers"]["stderr"]["filters"].copy()
+    try:
+        with connection.execute_wrapper(fail):
+            assert Client(raise_request_exception=False).get(path).status_code >= 500
+    finally:
+        caplog.handler.filters = []
+    assert path.replace("a-secret", "<secret>") in caplog.text and "a-secret" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("variable", "address"),
+    [
+        ("DATABASE_URL", "mysql://lab:hush@127.0.0.1/lab"),
+        ("DATABASE_URL", "postgresql://lab:hush/x@127.0.0.1/lab"),
+        ("BROKER_URL", "valkey://:hush@127.0.0.1/0"),
+        ("BROKER_URL", "redis://:hush#x@127.0.0.1/0"),
+    ],
+)
+def test_a_mistyped_address_is_refused_without_showing_its_password(monkeypatch, variable, address):
+    monkeypatch.setenv(variable, address)
+    with pytest.raises(UserError, match=f"{variable} must look like") as refusal:
+        runpy.run_path(sys.modules["webapp.settings"].__file__)
+    assert "hush" not in str(refusal.value)
 
 
 def test_health_names_the_part_that_is_down_and_nothing_more(db, client, settings, tmp_path):

@@ -1,6 +1,8 @@
+import os
 import sys
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 
 from webapp.errors import UserError
@@ -18,7 +20,8 @@ class Command(ProductCommand):
     def handle(self, *args: Any, queues: str, **options: Any) -> None:
         if not (names := read_queues(queues)):
             raise UserError("A worker needs a queue.")
-        supervise(
-            worker_commands(names),
-            lambda: print(f"Working on {', '.join(names)}. Ctrl-C stops it.", file=sys.stderr),
-        )
+        # Without the addresses it would serve an empty lab of its own, and nothing else would show it.
+        database = settings.DATABASES["default"]
+        lab = f"{database['NAME']} at {database['HOST']}" if os.environ.get("DATABASE_URL") else f"in {settings.HOME}"
+        news = f"Working on {', '.join(names)}, for the database {lab}. Ctrl-C stops it."
+        supervise(worker_commands(names), lambda: print(news, file=sys.stderr))
