@@ -14,8 +14,9 @@ from webapp.services import home
 from webapp.services.servers import Valkey
 
 
-def rate_once(invitation):
-    rater = requests.Session()
+def rate_once(invitation, rater=None):
+    rater = rater or requests.Session()
+    rater.headers["Referer"] = invitation
     rater.get(invitation)
     page = rater.post(invitation, {"csrfmiddlewaretoken": rater.cookies["csrftoken"]})
     config = json.loads(re.search(r'id="config"[^>]*>(.*?)</script>', page.text)[1])
