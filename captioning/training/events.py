@@ -8,6 +8,8 @@ from evaluation.metrics.corpus import ImageId
 BEST = "best.safetensors"  # The weights with the highest validation CIDEr.
 LAST = "last.safetensors"  # The latest weights and the optimiser's state, to resume from.
 
+Sample = tuple[ImageId, *tuple[str, ...]]  # An image and its caption, then a two-stage decoder's first caption.
+
 
 @dataclass(frozen=True)
 class Started:
@@ -44,7 +46,7 @@ class Validated:
     epoch: int
     cider: float
     is_best: bool
-    samples: list[tuple[ImageId, str]]  # The same few validation images each time.
+    samples: list[Sample]  # The same few validation images each time.
 
 
 @dataclass(frozen=True)

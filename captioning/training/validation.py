@@ -4,10 +4,11 @@ from itertools import chain, islice
 
 import numpy as np
 
+from captioning.decoding.candidates import Candidate
 from captioning.decoding.captioner import ROWS_AT_ONCE, Captioner
 from captioning.training.data import Split
+from captioning.training.events import Sample
 from evaluation.metrics.cider import CiderD
-from evaluation.metrics.corpus import ImageId
 from evaluation.metrics.ngrams import References, Vocabulary
 from evaluation.metrics.tokenizer import tokenize
 
@@ -22,12 +23,15 @@ class Validation:
         sentences = self.words.encode(tokenize(chain.from_iterable(references)))
         self.cider = CiderD(References(sentences, np.array([len(texts) for texts in references])))
 
-    def run(self, captioner: Captioner) -> tuple[float, list[tuple[ImageId, str]]]:
+    def run(self, captioner: Captioner) -> tuple[float, list[Sample]]:
         """CIDEr of the greedy captions, and the first few of them."""
-        captions: list[str] = []
+        chosen: list[Candidate] = []
         for start in range(0, len(self.images), ROWS_AT_ONCE):
             features, counts = self.split.features.read(self.images[start : start + ROWS_AT_ONCE])
-            captions += [found[0].text for found in captioner.caption(features, counts, beam=1)]
-        matched = self.cider.references.match(self.words.encode(tokenize(captions)), self.images)
-        samples = list(zip(self.split.ids, captions[:SAMPLES], strict=False))
+            chosen += [found[0] for found in captioner.caption(features, counts, beam=1)]
+        matched = self.cider.references.match(self.words.encode(tokenize(each.text for each in chosen)), self.images)
+        samples: list[Sample] = [
+            (image, each.text, each.first.text) if each.first else (image, each.text)
+            for image, each in zip(self.split.ids, chosen[:SAMPLES], strict=False)
+        ]
         return float(self.cider.score_matched(matched).mean()), samples

@@ -92,9 +92,10 @@ def _find_overlaid(request: HttpRequest, run: TrainingRun) -> list[TrainingRun]:
     return others[: len(curves.STYLES) - 1]
 
 
-def _pair_with_images(run: TrainingRun, samples: list[list[str]]) -> list[tuple[Image, str]]:
-    images = {image.key: image for image in run.dataset.images.filter(key__in=[key for key, _ in samples])}
-    return [(images[key], caption) for key, caption in samples if key in images]
+def _pair_with_images(run: TrainingRun, samples: list[list[str]]) -> list[tuple[Image, str, str]]:
+    """Each image with its caption, and its first caption if the decoder has two stages."""
+    images = {image.key: image for image in run.dataset.images.filter(key__in=[key for key, *_ in samples])}
+    return [(images[key], caption, "".join(first)) for key, caption, *first in samples if key in images]
 
 
 @require_safe

@@ -40,6 +40,8 @@ def caption_test_split(job: Run) -> Message:
             if phase == run.phases.last():
                 save_outputs(run.dataset, run.name, captions, **options)
                 _save_first_captions(phase, beams)
+    if phase.settings.network == "two-stage" and phase == run.phases.last():
+        notes.append(f"The first stage's captions are the system {run}:{FIRST}.")
     for what, path in (("caption", "candidates__0"), ("first caption", "candidates__0__first")):
         if cut := phase.beams.filter(**{f"{path}__reached_limit": True}).count():
             notes.append(f"{count(cut, what)} reached the limit of {phase.settings.max_words} words.")

@@ -86,7 +86,12 @@ def test_both_captions_of_a_two_stage_run_show_everywhere(dataset, plan, finish,
     image = dataset.images.get(key="20")
     first, second = (image.outputs.get(system__name=name).text for name in ("mine:first", "mine"))
     assert first != second
-    assert "Learnt from 48 pairs of 16 images." in web.get(run.get_absolute_url()).text
+    page, [_, last_stage, first_stage] = (
+        web.get(run.get_absolute_url()).text,
+        run.phases.last().validations.get().samples[0],
+    )
+    assert "Learnt from 48 pairs of 16 images." in page and "the system mine:first" in page
+    assert f'{last_stage}<p class="help">First stage: {first_stage}</p>' in page
 
     trial = web.post(f"/runs/{run.pk}/caption/", {"picture": SimpleUploadedFile("red.jpg", draw("red"))})
     finish()
