@@ -12,8 +12,6 @@ codes of the words of one reference, which is then used for nothing else. Where 
 summed in float32 and rounded, as the hardware does it, since torch's own emulation is up to fifty times slower.
 """
 
-import os
-import sys
 import time
 import zlib
 from collections.abc import Callable
@@ -31,6 +29,7 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.caption_sets import flickr8k, read_json
+from benchmarks.report import row, run_parts
 from captioning.decoding.captioner import Captioner, load
 from captioning.networks.att2in2 import Att2in2, Att2in2Writer
 from captioning.networks.base import Regions, Rows, State
@@ -60,10 +59,6 @@ CASES = [
     ("Att2in2 beam 3, all 16 words long", "attn", "longest beam", 0.83, {"float32": 3, "bfloat16": 7}),
 ]
 SEEDS = range(3)
-
-
-def row(what: str, measured: str, mark: str = "", peer: str = "", ratio: str = "") -> None:
-    print(f"| {what} | {measured} | {mark} | {peer} | {ratio} |", flush=True)
 
 
 def cpu_seconds(work: Callable[[], Any]) -> float:
@@ -179,6 +174,4 @@ def precision(data: Path) -> None:
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = {"speed": speed, "precision": precision}
-    for name in sys.argv[1:] or parts:
-        parts[name](Path(os.environ["CAPTIONLAB_TEST_DATA"]))
+    run_parts(speed, precision)
