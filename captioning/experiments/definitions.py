@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -122,6 +123,7 @@ def _overlay(under: Mapping[str, Value], over: Mapping[str, Value]) -> dict[str,
     return {key: value for key, value in under.items() if key.rpartition(".")[2] not in over} | dict(over)
 
 
+@cache
 def list_shipped() -> dict[str, Definition]:
     return {path.stem: parse_definition(read_shipped(path.stem)) for path in sorted(SHIPPED.glob("*.toml"))}
 
@@ -167,7 +169,7 @@ def seeds_field(**options: Any) -> s.ListField:
 class _File(s.Serializer[Any]):
     title = s.CharField(default="")
     description = s.CharField(default="")
-    source = s.CharField(default="")
+    source = s.CharField(default="")  # type: ignore[assignment]
     notes = s.ListField(child=s.CharField(), default=list)
     preset = s.CharField(default="", allow_blank=True)
     seeds = seeds_field(default=[0, 1, 2], allow_empty=False)
@@ -215,7 +217,8 @@ def parse_definition(text: str) -> Definition:
     if any(row.published for row in rows.values()) and not file["source"]:
         raise UserError("The experiment has published figures, so it needs a source for them.")
     claims = [_parse_claim(f"Claim {n}", given, rows, columns) for n, given in enumerate(file["claims"], 1)]
-    return Definition(**file | {"settings": _flatten(file["settings"]), "rows": rows, "claims": claims})
+    file.update(settings=_flatten(file["settings"]), rows=rows, claims=claims)
+    return Definition(**file)
 
 
 def _parse_row(name: str, given: Any, columns: list[str]) -> Row:
@@ -225,11 +228,9 @@ def _parse_row(name: str, given: Any, columns: list[str]) -> Row:
     _refuse_unknown(row["most_epochs"], PHASES, f"Row {name}", "phase")
     if len(row["published"]) > len(columns):
         raise UserError(f"Row {name} has more published figures than there are columns.")
-    return Row(
-        **row
-        | {"name": name, "label": row["label"] or name, "recipe": row["recipe"] or name.partition(":")[0]}
-        | {"settings": _flatten(row["settings"]), "published": dict(zip(columns, row["published"], strict=False))}
-    )
+    row.update(label=row["label"] or name, recipe=row["recipe"] or name.partition(":")[0])
+    row.update(settings=_flatten(row["settings"]), published=dict(zip(columns, row["published"], strict=False)))
+    return Row(name, **row)
 
 
 def _parse_claim(where: str, given: Any, rows: Mapping[str, Row], columns: list[str]) -> Claim:
