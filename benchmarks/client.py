@@ -31,6 +31,15 @@ class Client:
             raise RequestFailed(f"GET {path} answered {self.status}")
         return content
 
+    def find(self, path: str) -> bytes | None:
+        """As `get_page`, but only a server error fails."""
+        try:
+            return self.get_page(path)
+        except RequestFailed:
+            if self.status >= 500:
+                raise
+            return None
+
     def post_form(self, path: str, fields: dict[str, Any]) -> bytes:
         return self.request("POST", path, urlencode(fields), {"Content-Type": "application/x-www-form-urlencoded"})
 

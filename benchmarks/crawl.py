@@ -2,15 +2,15 @@
 
 import html
 import re
+from functools import partial
 from statistics import median
 
 from benchmarks.lab import Lab
-from benchmarks.report import row, timed
+from benchmarks.report import row, typical
 
 LINK = re.compile(r'(?:<a [^>]*?href|hx-get)="(/[^"#]*)"')
 # Downloads take as long as they are large, and the others would make the researcher someone else.
 NOT_PAGES = re.compile(r"/(api|static|sign-in|join|return)/|[^?]*\.\w+($|\?)")
-VISITS = 3
 
 
 def kind_of(path: str) -> str:
@@ -19,15 +19,13 @@ def kind_of(path: str) -> str:
 
 
 def time_every_page(lab: Lab) -> dict[str, float]:
-    """For one page of each kind, the median seconds of a few visits after the first."""
+    """The seconds of one page of each kind."""
     waiting, kinds, times = ["/datasets/", "/studies/", "/jobs/"], set(), {}
     for path in waiting:
-        if kind_of(path) not in kinds and not NOT_PAGES.match(path):
+        if kind_of(path) not in kinds and not NOT_PAGES.match(path) and (page := lab.web.find(path)):
             kinds.add(kind_of(path))
-            page = lab.web.get(path).decode()
-            if lab.web.status == 200:
-                waiting += map(html.unescape, LINK.findall(page))
-                times[path] = median(timed(lambda path=path: lab.web.get_page(path))[0] for _ in range(VISITS))
+            waiting += map(html.unescape, LINK.findall(page.decode()))
+            times[path] = typical(partial(lab.web.get_page, path))
     return times
 
 

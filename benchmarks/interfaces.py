@@ -6,26 +6,20 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import median
 
 import requests
 
 import captionlab
-from benchmarks.client import HOST, RequestFailed
-from benchmarks.crawl import VISITS, report_slowest, time_every_page
+from benchmarks.client import HOST
+from benchmarks.crawl import report_slowest, time_every_page
 from benchmarks.lab import Lab, serving
-from benchmarks.report import run_parts, timed
+from benchmarks.report import run_parts, typical
 
 DEMO = Path(captionlab.__file__).parent / "webapp/demo/data"
 REFERENCES, OUTPUTS = DEMO / "references.jsonl", min((DEMO / "outputs").iterdir())
 CAPTIONS = ["A dog.", "A dog runs.", "A brown dog runs on a beach."]
 
 Work = Callable[[], object]
-
-
-def typical(work: Work) -> float:
-    work()
-    return median(timed(work)[0] for _ in range(VISITS))
 
 
 def list_features(lab: Lab) -> dict[str, tuple[Work | None, Work, Work | None]]:
@@ -70,14 +64,8 @@ def list_features(lab: Lab) -> dict[str, tuple[Work | None, Work, Work | None]]:
 def time_every_endpoint(lab: Lab) -> dict[str, float]:
     """Those that answer a GET for the first object, without parameters."""
     schema = json.loads(lab.api.request("GET", "/api/schema/", None, {"Accept": "application/json"}))
-    times = {}
-    for path in (re.sub(r"\{\w+\}", "1", path) for path, methods in schema["paths"].items() if "get" in methods):
-        try:
-            times[path] = typical(partial(lab.api.get, path))
-        except RequestFailed:
-            if lab.api.status >= 500:
-                raise
-    return times
+    paths = [re.sub(r"\{\w+\}", "1", path) for path, methods in schema["paths"].items() if "get" in methods]
+    return {path: typical(partial(lab.api.get_page, path)) for path in paths if lab.api.find(path)}
 
 
 def fill(lab: Lab) -> None:

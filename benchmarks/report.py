@@ -30,6 +30,11 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def typical(work: Callable[[], Any]) -> float:
+    """The median seconds of three runs, so that a slow first one does not count."""
+    return median(timed(work)[0] for _ in range(3))
+
+
 def row(what: str, measured: str, goal: str = "", peer: str = "", ratio: str = "") -> None:
     print(f"| {what} | {measured} | {goal} | {peer} | {ratio} |", flush=True)
 

@@ -145,6 +145,9 @@ def choose_pages() -> dict[str, Callable[[], str]]:
         **datasets.choose_pages(COPIES),
         **graphs.choose_pages(images),
         "Gallery of the images with a picture": any_page("/datasets/1/?view=pictured&", 20),
+        "Gallery by graph, within a split or a search": any_of(
+            *(f"/datasets/1/?view={v}&{q}" for v in ("deepest", "contradictions") for q in ("split=test", "q=dog"))
+        ),
         "Leaderboard, 50,000 images": any_of("/datasets/1/leaderboard/", "/datasets/1/leaderboard/?sort=BLEU-4"),
         "Two systems side by side": any_page("/datasets/1/compare/?first=1&second=2&", 100),
         "Datasets, systems and studies": any_of("/datasets/", "/datasets/1/systems/", "/studies/", "/studies/new/"),
