@@ -14,6 +14,7 @@ NOT_ASKED = {
     "pairs": ["criteria", "scale", "one_screen", "with_reference"],
     "writing": ["criteria", "scale", "one_screen", "with_reference", "systems", "uniform_style"],
 }
+MOST_CHECKED = 20_000  # pictures; among more, finding that none is suitable would hold up the page
 RATERS_LABELS = {
     "likert": "Raters a caption",
     "preference": "Raters a pair",
@@ -65,11 +66,11 @@ class StudyForm(forms.Form):
         preset, split = PRESETS[preset_name], default_split(dataset, PRESETS[preset_name].kind)
         systems = dataset.systems.all()
         pictured = dataset.images.exclude(picture="").filter(**{"split": split} if split else {})
-        pictured = KINDS[preset.kind].suitable(pictured)
+        suitable = KINDS[preset.kind].suitable(pictured)[: preset.images]
         initial = {
             "name": f"{dataset} study {dataset.studies.count() + 1}"[-100:],
             "split": split,
-            "images": pictured[: preset.images].count() or preset.images,
+            "images": (dataset.picture_count <= MOST_CHECKED and suitable.count()) or preset.images,
             "raters_per_item": preset.raters_per_item,
             "criteria": criteria.as_text(preset.criteria),
             "systems": systems if preset.kind != "pairs" else [],

@@ -38,9 +38,10 @@ class ImageGraph(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["graph_set", "image"], name="one_graph_an_image")]
+        # With the condition, the gallery's views are answered from the index alone.
         indexes = [
-            models.Index(fields=["graph_set", "-depth", "-edges", "image"], name="graphs_by_depth"),
-            models.Index(fields=["graph_set", "-conflict", "image"], name="graphs_by_conflict"),
+            models.Index(fields=["graph_set", *order, "image"], name=name, condition=models.Q(stale=False))
+            for name, order in (("graphs_by_depth", ["-depth", "-edges"]), ("graphs_by_conflict", ["-conflict"]))
         ]
 
     def read_matrices(self) -> np.ndarray:

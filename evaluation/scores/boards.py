@@ -81,6 +81,7 @@ def _survey(dataset: Dataset, split: str) -> dict[str, Any]:
     referenced = dict(images.values_list("pk", Exists(Reference.objects.filter(image=OuterRef("pk")))))
     # A split with no references at all, such as COCO's test2014, still has the metrics that need none.
     ids = [pk for pk in referenced if referenced[pk]] or list(referenced)
+    sibling = Board.objects.filter(dataset=dataset, revision=dataset.revision).values_list("training_digest", flat=True)
     return {
         "revision": dataset.revision,
         "image_ids": np.array(ids, STORED_ID).tobytes(),
@@ -88,7 +89,7 @@ def _survey(dataset: Dataset, split: str) -> dict[str, Any]:
         "images_digest": digest(ids),
         # References never change, so their ids stand for their text.
         "references_digest": _digest_rows(_references(dataset, [split]), "pk"),
-        "training_digest": _digest_rows(_references(dataset, TRAINING_SPLITS), "pk"),
+        "training_digest": sibling.first() or _digest_rows(_references(dataset, TRAINING_SPLITS), "pk"),
     }
 
 
