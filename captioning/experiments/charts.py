@@ -12,6 +12,7 @@ from evaluation.scores.charts import COLOURS, Axis
 from evaluation.scores.leaderboard import Cell
 
 SIZE, ROW, PANEL, GUTTER, TOP, BARS = 12, 26, 200, 28, 30, 420
+SLACK = 1.2  # Text is measured in Helvetica, and the reader's font may be this much wider.
 
 
 def draw_charts(results: Results) -> dict[str, str]:
@@ -27,7 +28,7 @@ def _draw_scores(results: Results) -> Element | None:
     panels = [(n, h) for n, h in enumerate(results.headings) if h.key in wanted and any(x.cells[n] for x in lines)]
     if not panels:
         return None
-    left, bottom = max(measure(line.title, SIZE) for line in lines) + 8, TOP + ROW * len(lines)
+    left, bottom = SLACK * max(measure(line.title, SIZE) for line in lines) + 8, TOP + ROW * len(lines)
     chart = _start(f"Each row's {', '.join(heading.column.name for _, heading in panels)}")
     for number, line in enumerate(lines):
         _write(chart, line.title, 8, TOP + ROW * (number + 0.5) + 4)
@@ -84,7 +85,7 @@ def _draw_entailment(results: Results) -> Element | None:
             svg.add(chart, "rect", x=64, y=top + y, width=length, height=15, rx=2, fill=COLOURS[tone], class_=tone)
             _write(chart, f"{share:.1%}", 70 + length, top + y + 12)
     note = "Shares of images, as means over seeds. Forward: only the first row's caption entails the other's."
-    width = max(BARS + 120, *(1.1 * measure(title, SIZE) + 16 for title in groups))
+    width = max(BARS + 120, *(1.1 * SLACK * measure(title, SIZE) + 16 for title in groups))
     return _finish(chart, results, [note], width, 66 * len(groups))
 
 
@@ -100,7 +101,7 @@ def _write(chart: Element, text: str, x: float, y: float, tone: str = "ink", **a
 
 
 def _finish(chart: Element, results: Results, notes: list[str], width: float, top: float) -> Element:
-    lines = wrap(" ".join([wording.describe_scope(results), *notes]), width - 16, 11)
+    lines = wrap(" ".join([wording.describe_scope(results), *notes]), (width - 16) / SLACK, 11)
     for number, line in enumerate(lines, 1):
         _write(chart, line, 8, top + 15 * number, "quiet", font_size=11)
     svg.resize(chart, width, top + 15 * len(lines) + 8)

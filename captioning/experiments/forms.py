@@ -34,7 +34,8 @@ class ExperimentForm(forms.Form):
     download_spice = forms.BooleanField(label="Let SPICE download Stanford CoreNLP (384 MB, GPL)", required=False)
 
     def __init__(self, dataset: Dataset, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, label_suffix="", **options)
+        super().__init__(*arguments, **options)
+        self.label_suffix = ""
         features = dataset.feature_sets.filter(width__gt=0).values_list("name", flat=True)
         for field, default, names in (
             ("features", "The newest that are not a judge's, or else SigLIP's", features),

@@ -103,7 +103,7 @@ def list_judges(experiment: Experiment) -> dict[str, Judge]:
 
 def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[Job]:
     """Give the experiment a retriever if it needs one, and return the steps that its retrievers still wait for."""
-    dataset, steps = experiment.dataset, []
+    dataset, steps = experiment.dataset, list[Job]()
     if not any(map(is_retrieval, experiment.definition.columns)):
         return []
     known = offer_retrievers(dataset)

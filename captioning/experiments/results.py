@@ -142,7 +142,7 @@ def build_results(experiment: Experiment) -> Results:
         if not figures or any(None in pair for pair in figures.values()):
             return {}, None
         values = {seed: first - sum(rest) for seed, (first, *rest) in figures.items()}
-        found = covariances.get(heading.metric, {}).get(name)
+        found: Any = heading.metric and covariances.get(heading.metric, {}).get(name)
         return values, estimate_mean(np.array(list(values.values())), found and np.array(found[heading.position]))
 
     for name, line in lines.items():
@@ -205,7 +205,7 @@ def _gather_samples(results: Results) -> None:
                 add(line, member.seed, member, entry)
 
 
-def _resample(results: Results, contrasts: Mapping[str, Contrast]) -> dict[Metric | None, dict[str, Any]]:
+def _resample(results: Results, contrasts: Mapping[str, Contrast]) -> dict[Metric, dict[str, Any]]:
     """By metric and contrast, [column, seed, seed] covariances over resamples of the images."""
     store = Store(results.board)
 
@@ -219,7 +219,7 @@ def _resample(results: Results, contrasts: Mapping[str, Contrast]) -> dict[Metri
     def work_out(metric: Metric) -> dict[str, Any]:
         scored = list_scored(metric)
         stored = {each.entry: each.scores[metric] for one in scored.values() for pair in one for each in pair}
-        statistics, draws = store.load_statistics(stored), {}
+        statistics, draws = store.load_statistics(stored), dict[Entry, np.ndarray]()
         # The held-out reference may lack some images, and is compared with nothing.
         for group in ([e for e in stored if e.system], [e for e in stored if not e.system]):
             if group:
@@ -237,7 +237,7 @@ def _resample(results: Results, contrasts: Mapping[str, Contrast]) -> dict[Metri
         return digest("experiment", METHOD, scores)
 
     keys = {metric: name_inputs(metric) for metric in results.metrics if not metric.set_level}
-    return {**recall(results.board, keys, work_out)}
+    return recall(results.board, keys, work_out)
 
 
 def _confine(estimate: Estimate | None, heading: Heading) -> Estimate | None:

@@ -1,6 +1,6 @@
 """The sentences that go wherever an experiment's figures go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from captioning.experiments.conditions import describe_graphs
 from captioning.experiments.definitions import HUMAN
@@ -55,9 +55,8 @@ def describe_judges(results: Results) -> Iterator[str]:
 
 def _describe_rows(results: Results) -> Iterator[str]:
     definition = results.experiment.definition
+    yield from _gather((x.label, f"Training was cut to {x.shortened}.") for x in results.lines if x.shortened)
     for line in results.lines:
-        if line.shortened:
-            yield f"{line.label} had shorter training: {line.shortened}."
         if line.row.name == HUMAN:
             yield f"“{line.label}” is one reference of each image, scored against the rest. Other rows have all."
     graphs = [member.saved["run"]["graphs"] for member, _ in results.trained if member.saved]
@@ -93,9 +92,22 @@ def _warn(results: Results) -> Iterator[str]:
         if score.error:
             yield f"{metric.title} was not computed. {score.error}"
     retrieval = {judge.metric for judge in results.judges.values()}  # Their notes say what is said above.
-    for line in results.lines:
-        scores = (score for each in line.samples.values() for m, score in each.scores.items() if m not in retrieval)
-        yield from (f"{line.label}: {note}" for score in scores for note in score.notes)
+    yield from _gather(
+        (line.label, note)
+        for line in results.lines
+        for sample in line.samples.values()
+        for metric, score in sample.scores.items()
+        for note in score.notes
+        if metric not in retrieval
+    )
+
+
+def _gather(notes: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Each note once, after the labels of the rows that it is about."""
+    labels: dict[str, list[str]] = {}
+    for label, note in dict.fromkeys(notes):
+        labels.setdefault(note, []).append(label)
+    return (f"{', '.join(each)}: {note}" for note, each in labels.items())
 
 
 def list_claim_notes(results: Results) -> list[str]:
