@@ -20,6 +20,8 @@ def measure_references(metric: str, texts: Sequence[str], progress: Progress) ->
     """Each training caption's length, Yngve or Tdiv, and the measure's settings."""
     context = Context(Corpus({}, training=texts), Options(), lambda *_: None)
     measure, scores = pkgutil.resolve_name(METRICS[metric].measure)(context), []
+    if metric == "tdiv":
+        return measure.measure_training()[:, 0], measure.settings
     for start in range(0, len(texts), CAPTIONS_AT_ONCE):
         progress("Scoring references", start, len(texts))
         part = list(texts[start : start + CAPTIONS_AT_ONCE])

@@ -39,7 +39,8 @@ class Rarity:
     def __init__(self, training: Sentences) -> None:
         counts, numbering = Numbering().count(training, orders=3)
         self._idf = Idf(numbering, [np.bincount(order.gram) for order in counts], len(training.lengths))
-        self.training_mean = self._totals(counts, len(training.lengths)).mean(axis=0)
+        self.training_totals = self._totals(counts, len(training.lengths))
+        self.training_mean = self.training_totals.mean(axis=0)
 
     def totals(self, captions: Sentences) -> np.ndarray:
         """[captions, 3]"""
@@ -70,7 +71,13 @@ class Tdiv(words.WordMeasure):
             raise UserError("Tdiv is undefined: it needs training captions that differ and have three words or more.")
 
     def measure(self, outputs: Outputs) -> np.ndarray:
-        totals = self._rarity.totals(outputs.get(words.output_tokens))
+        return self._combine(self._rarity.totals(outputs.get(words.output_tokens)))
+
+    def measure_training(self) -> np.ndarray:
+        """The training captions' own scores, without counting their n-grams a second time."""
+        return self._combine(self._rarity.training_totals)
+
+    def _combine(self, totals: np.ndarray) -> np.ndarray:
         return (totals / self._rarity.training_mean).sum(axis=1, keepdims=True)
 
 
@@ -80,8 +87,7 @@ class LegacyTdiv(Tdiv):
     They stand for COCO's training means but are 1 to 2% below them, so the published table needs these very numbers.
     """
 
-    def measure(self, outputs: Outputs) -> np.ndarray:
-        totals = self._rarity.totals(outputs.get(words.output_tokens))
+    def _combine(self, totals: np.ndarray) -> np.ndarray:
         return (totals[:, [0, 1, 1]] / [35.166, 65.01, 79.76]).sum(axis=1, keepdims=True)
 
 

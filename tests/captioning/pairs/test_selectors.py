@@ -24,8 +24,7 @@ def test_ranks_pair_only_when_their_ratio_is_strictly_above_the_threshold():
     assert select("ir", [1, 2, 5], 2) == [(2, 0), (2, 1)]
 
 
-def test_tdiv_matches_the_worked_example_however_the_captions_are_cut_up(monkeypatch):
-    monkeypatch.setattr(scoring, "CAPTIONS_AT_ONCE", 2)
+def test_tdiv_matches_the_worked_example():
     scores, _ = scoring.measure_references("tdiv", ["A dog runs.", "a dog runs fast", "a cat sleeps"], quiet)
 
     assert scores == pytest.approx([1.3938, 3.8298, 3.7764], abs=1e-4)
@@ -34,7 +33,8 @@ def test_tdiv_matches_the_worked_example_however_the_captions_are_cut_up(monkeyp
 
 
 @pytest.mark.parametrize("name", ["length", "tdiv"])
-def test_whole_captions_are_scored_and_duplicates_never_pair(name):
+def test_whole_captions_are_scored_and_duplicates_never_pair(monkeypatch, name):
+    monkeypatch.setattr(scoring, "CAPTIONS_AT_ONCE", 3)
     texts = ["A dog runs.", "a dog runs", " ".join(map(str, range(30))), " ".join(map(str, range(31)))]
     scores, _ = scoring.measure_references(name, texts, quiet)
 

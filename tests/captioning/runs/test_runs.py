@@ -19,8 +19,8 @@ from evaluation.graphs.actions import choose_set, store_graphs
 from evaluation.scores.catalog import list_metrics
 from evaluation.scores.models import Score
 from tests.captioning.runs.colours import COLOURS
-from tests.evaluation.inference.tiny_model import SENTENCE
 from webapp.datasets.deletion import delete_dataset
+from webapp.datasets.models import Reference
 from webapp.errors import UserError
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
@@ -45,12 +45,17 @@ def validations(run):
 
 
 @pytest.mark.parametrize("recipe", list_recipes())
-def test_every_recipe_makes_what_it_lacks_and_reaches_the_leaderboard(dataset, plan, finish, recipe):
-    if recipe in ("paraphrase-ir", "paraphrase-nli"):  # Their models find too little between the usual references.
-        for image in dataset.images.all():
-            image.references.create(position=3, text=SENTENCE)
-            image.references.create(position=4, text="man")
-    run = plan("mine", recipe)
+def test_every_recipe_makes_what_it_lacks_and_reaches_the_leaderboard(dataset, plan, finish, monkeypatch, recipe):
+    changes = {}
+    if recipe == "paraphrase-ir":  # A trained retriever finds an image better by a reference that names its colour.
+        Reference.objects.filter(position=0).update(text="something")
+        changes = {"paraphrase.epochs": 20, "pair_threshold": 1}
+    if recipe == "paraphrase-nli":  # The untrained model finds no edge, so let longer references entail shorter ones.
+        monkeypatch.setattr(
+            "evaluation.inference.nli.EntailmentModel._score_sentences",
+            lambda _, pairs: np.float32([[len(premise) > len(hypothesis), 0] for premise, hypothesis in pairs]),
+        )
+    run = plan("mine", recipe, **changes)
     needs = ["graphs"] * recipe.endswith(("rswr", "nli"))
     needs += [kinds.TRAIN_RETRIEVER] * (recipe.startswith("disc") or recipe == "paraphrase-ir")
     needs += [RANK if recipe == "paraphrase-ir" else SCORE] * ("paraphrase" in run.settings)
