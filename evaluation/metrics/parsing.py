@@ -25,7 +25,7 @@ Parse = list[Word]
 
 def find_parser() -> Path:
     # The installer needs a Python beside a Python package, if only to name the folder that it goes in.
-    prefix = fetch("spacy-model", ["spacy-model-en_core_web_sm 3.8.0", "python 3.11.*"], dependencies=False)
+    prefix = fetch("spacy-model", ["spacy-model-en_core_web_sm ==3.8.0", "python 3.11.*"], dependencies=False)
     return prefix / "lib/python3.11/site-packages/en_core_web_sm/en_core_web_sm-3.8.0"
 
 

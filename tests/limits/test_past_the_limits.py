@@ -189,10 +189,10 @@ def test_an_experiment_file_is_refused(value):
 
 
 def test_images_with_the_most_references_have_pages_but_no_pair_study(web, api):
-    dataset = make_dataset(images=10, references=1000)
+    dataset = make_dataset(images=2, references=1000)
     image = dataset.images.first()
     pages = [dataset.get_absolute_url(), image.get_absolute_url(), f"/api/images/{image.pk}/"]
     assert [web.get(page).status_code for page in pages] == [200] * 3
     assert "between 1 and 100" in api.get(f"/api/images/{image.pk}/graph/?kind=jaccard").text
-    with capped(), pytest.raises(UserError, match="14,985,000 judgements"):
-        create_study(dataset=dataset, name="Pairs", user=None, preset="pairs", images=10, raters_per_item=3)
+    with capped(), pytest.raises(UserError, match="2,997,000 judgements"):
+        create_study(dataset=dataset, name="Pairs", user=None, preset="pairs", images=2, raters_per_item=3)

@@ -142,6 +142,13 @@ class BusyLab:
         eventually(lambda: (now := self.read(f"jobs/{job}/"))["note"] or now["finished_at"], PATIENCE)
         return job
 
+    def catch_a_job(self):
+        """Start one, and return its process, suspended before it has written anything."""
+        job = eventually(self.start_import, PATIENCE)["id"]
+        process = eventually(lambda: next((p for p, its in self.watcher.running.items() if its == job), None), PATIENCE)
+        process.suspend()
+        return process
+
     def kill_at_work(self, words, with_children):
         """While a job's process is at work and the raters send as fast as they can."""
         victim = self.part(*words)

@@ -12,7 +12,7 @@ import psycopg
 import pytest
 import requests
 
-from tests.system.busy import PATIENCE, BusyLab
+from tests.system.busy import PATIENCE, BusyLab, is_alive
 from tests.system.labs import Lab
 from webapp.services import home
 
@@ -115,7 +115,7 @@ def test_no_answer_is_lost_to_kill_9(busy):
 
 
 def test_no_answer_is_lost_to_a_full_disk(small_disk, busy):
-    busy.get_a_job_going()
+    process = busy.catch_a_job()
     deadline = time.monotonic() + PATIENCE
     with (small_disk / "ballast").open("wb", buffering=0) as ballast:
 
@@ -126,7 +126,9 @@ def test_no_answer_is_lost_to_a_full_disk(small_disk, busy):
                     ballast.write(bytes(2**20))
             time.sleep(0.5)
 
-        for _ in range(4):
+        keep_it_full()
+        process.resume()
+        while is_alive(process):
             keep_it_full()
         busy.start_import()
         # Sooner or later the write-ahead log needs a new file. PostgreSQL then stops, and cannot start.
