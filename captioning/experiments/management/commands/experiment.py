@@ -12,8 +12,8 @@ from captioning.experiments.models import Experiment
 from captioning.experiments.results import build_results
 from captioning.recipes import list_presets, parse_changes
 from captioning.runs import kinds
-from webapp.datasets.database import lock_dataset
 from webapp.audit.record import describe, record
+from webapp.datasets.database import lock_dataset
 from webapp.datasets.management.shared import find_dataset
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
