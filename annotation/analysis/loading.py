@@ -40,7 +40,7 @@ class Loaded(NamedTuple):
         return file.getvalue()
 
     @classmethod
-    def unpack(cls, packed: bytes) -> Self:
+    def unpack(cls, packed: bytes | memoryview) -> Self:
         fields = dict(np.load(io.BytesIO(packed)))
         rest, ids = orjson.loads(fields.pop("rest").item()), fields.pop("ids")
         fields |= {"credits": Credits(*fields["credits"]), "scores": fields["scores"].astype(float)}

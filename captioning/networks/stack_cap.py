@@ -76,4 +76,4 @@ class StackCapWriter(Writer):
 
 
 def _each(layers: nn.ModuleList) -> list[nn.Linear]:
-    return cast(list[nn.Linear], list(layers))
+    return [cast(nn.Linear, layer) for layer in layers]

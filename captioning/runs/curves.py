@@ -102,4 +102,4 @@ def _load_points(chart: Chart, run: TrainingRun) -> np.ndarray:
 
 
 def _count_epochs(run: TrainingRun, phases: Sequence[str]) -> int:
-    return sum(run.loaded.values[f"{name}.epochs"] for name in phases)
+    return sum(int(run.loaded.values[f"{name}.epochs"]) for name in phases)

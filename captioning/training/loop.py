@@ -142,7 +142,7 @@ class Trainer:
         report(Validated(self.progress.step, self.progress.epoch, cider, is_best, samples))
         return is_best
 
-    def _save(self, path: Path, **state: Mapping[str, Tensor]) -> Saved:
+    def _save(self, path: Path, **state: Any) -> Saved:
         write_checkpoint(replace(self.checkpoint, progress=asdict(self.progress), **state), path)
         return Saved(self.progress.step, path)
 

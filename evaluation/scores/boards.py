@@ -12,7 +12,7 @@ from django.db.models import Exists, OuterRef, QuerySet, TextField
 from django.db.models.functions import MD5, Cast
 
 from evaluation.metrics import Corpus, Metric, hold_out
-from evaluation.scores.memo import digest, recall
+from evaluation.scores.memo import digest, recall, spare_the_visitor
 from evaluation.scores.models import STORED_ID, Board, Score
 from webapp.datasets.formats.values import some
 from webapp.datasets.models import Dataset, Image, Output, Reference, System
@@ -21,6 +21,7 @@ from webapp.errors import UserError
 AnySource = TypeVar("AnySource", bound="Source")
 REFERENCE = "reference"
 TRAINING_SPLITS = ("train", "restval")
+SURVEY_SPEED = 5  # Images that are surveyed in the time that one is resampled.
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,7 @@ def open_board(dataset: Dataset, split: str | None = None) -> Board:
         raise UserError(f"{dataset} has no split named {split!r}. Its splits: {', '.join(map(repr, splits))}.")
     board = boards.filter(split=split, revision=dataset.revision).first()
     if board is None:
+        spare_the_visitor(dataset.image_count // SURVEY_SPEED)
         board, _ = boards.update_or_create(dataset=dataset, split=split, defaults=_survey(dataset, split))
     board.dataset = dataset
     return board

@@ -13,6 +13,7 @@ from evaluation.metrics import Column
 from evaluation.scores import boards
 from evaluation.scores.boards import Entry
 from evaluation.scores.leaderboard import Choice, Leaderboard, Row, build_leaderboard
+from evaluation.scores.memo import digest, recall
 from evaluation.scores.wording import Span, mark_differences, measure_difference
 from webapp.accounts.models import User
 from webapp.datasets.models import Dataset, Image
@@ -117,19 +118,13 @@ class Examples:
         self.column = self._choose_column(by)
         self.by = self.column.name if self.column else WORDING
         self.relations = comparison.entailment.relations if comparison.entailment else {}
-        self.scores = self._load_scores(self.column) if self.column else {}
-        if self.column:
-            sign = -1 if (order == "second") != (self.column.higher_is_better is False) else 1
-            gaps = {pk: first - second for pk, (first, second) in self.scores.items()}
-            gaps = {pk: abs(gap) if order == "either" else sign * gap for pk, gap in gaps.items()}
-            gaps = {pk: gap for pk, gap in gaps.items() if gap > 0 or order == "either"}
-            if order == "either":  # An imported metric may skip some images, and they are still examples.
-                gaps |= {pk: -1 for pk in comparison.image_ids if pk not in gaps}
-        else:
-            first, second = self._load_captions(None)
-            gaps = {pk: measure_difference(first[pk], second[pk]) for pk in comparison.image_ids}
-        ids = [pk for pk in gaps if not relation or self.relations.get(pk) == RELATIONS[relation]]
-        self.ids = sorted(ids, key=lambda pk: -gaps[pk])
+        self.scores = self._load_scores(self.column) if self.column else np.full((len(comparison.image_ids), 2), np.nan)
+        gaps = self._measure_scores(self.column, order) if self.column else self._measure_wording()
+        ids = np.array(comparison.image_ids)
+        if relation:
+            gaps[[self.relations.get(pk) != RELATIONS[relation] for pk in comparison.image_ids]] = np.nan
+        self.places = np.argsort(-gaps, kind="stable")[: np.count_nonzero(~np.isnan(gaps))]
+        self.ids: list[int] = ids[self.places].tolist()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -138,7 +133,28 @@ class Examples:
         ids = self.ids[part]
         images = Image.objects.prefetch_related("references").in_bulk(ids)
         first, second = self._load_captions(ids)
-        return [Example(images[pk], (first[pk], second[pk]), self.scores.get(pk), self.relations.get(pk)) for pk in ids]
+        scores = [None if np.isnan(pair).any() else tuple(pair) for pair in self.scores[self.places[part]].tolist()]
+        return [
+            Example(images[pk], (first[pk], second[pk]), pair, self.relations.get(pk))
+            for pk, pair in zip(ids, scores, strict=True)
+        ]
+
+    def _measure_scores(self, column: Column, order: str) -> np.ndarray:
+        """Each image's gap, or NaN if it is no example."""
+        gaps = self.scores[:, 0] - self.scores[:, 1]
+        if order == "either":  # An imported metric may skip some images, and they are still examples.
+            return np.nan_to_num(abs(gaps), nan=-1)
+        gaps *= -1 if (order == "second") != (column.higher_is_better is False) else 1
+        return np.where(gaps > 0, gaps, np.nan)
+
+    def _measure_wording(self) -> np.ndarray:
+        def measure(_: str) -> list[float]:
+            first, second = self._load_captions(None)
+            return [measure_difference(first[pk], second[pk]) for pk in comparison.image_ids]
+
+        comparison, board = self.comparison, self.comparison.leaderboard.board
+        key = digest(WORDING, board.images_digest, comparison.first.digest, comparison.second.digest)
+        return np.array(recall(board, {WORDING: key}, measure)[WORDING], float)
 
     def _choose_column(self, by: str) -> Column | None:
         """One that these two lack gives way to the wording, as happens when the pair is changed."""
@@ -150,15 +166,13 @@ class Examples:
         pair = (self.comparison.first, self.comparison.second)
         return [boards.load_captions(self.comparison.leaderboard.board, entry.system, ids) for entry in pair]
 
-    def _load_scores(self, column: Column) -> dict[int, tuple[float, float]]:
+    def _load_scores(self, column: Column) -> np.ndarray:
+        """[images, 2]"""
         comparison, store = self.comparison, self.comparison.leaderboard.store
         metric = next(metric for metric in store.metrics.values() if column in metric.columns)
         statistics = store.load_statistics(store.scored(metric, [row.entry for row in comparison.rows]))
-        first, second = (
-            metric.per_image(rows[comparison.leaderboard.images])[column.name].tolist() for rows in statistics.values()
-        )
-        pairs = zip(comparison.image_ids, first, second, strict=True)
-        return {pk: (ours, theirs) for pk, ours, theirs in pairs if not np.isnan(ours - theirs)}
+        images = comparison.leaderboard.images
+        return np.column_stack([metric.per_image(rows[images])[column.name] for rows in statistics.values()])
 
 
 def build_comparison(dataset: Dataset, split: str | None, first: str = "", second: str = "") -> Comparison:

@@ -1,11 +1,15 @@
 """Scoring and the import of scores as jobs."""
 
+import pkgutil
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.db.models import QuerySet
+from django.http import QueryDict
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.http import urlencode
 
 from evaluation.metrics import Metric, Options
@@ -24,7 +28,7 @@ from webapp.jobs.actions import start_job
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.models import Job
 
-SCORE, SCORE_WITH_MODELS, IMPORT = "score", "score-with-models", "import-scores"
+SCORE, SCORE_WITH_MODELS, IMPORT, PAGE = "score", "score-with-models", "import-scores", "prepare-scores"
 IMPORT_OPTIONS = ("system", "description", "lower_is_better", "replace", "image_column", "score_column")
 
 
@@ -83,6 +87,25 @@ def run_scoring(run: Run) -> Message:
     )
     held_out = run.settings["held_out"]
     return _score(run, dataset, [run.settings["split"]], metrics, [held_out], retry=True, options=options)
+
+
+def request_page(dataset: Dataset, page: str, given: QueryDict, user: User | None) -> Job:
+    """The page reloads when its job ends, so one that has just failed or been cancelled is shown and not repeated."""
+    settings = {"dataset": dataset.pk, "page": page, "query": given.urlencode()}
+    unfinished = Job.objects.filter(kind=PAGE, settings=settings).exclude(state=Job.State.DONE)
+    recent = unfinished.exclude(finished_at__lt=timezone.now() - timedelta(minutes=1)).first()
+    return recent or start_job(PAGE, f"Work out intervals and tests for {dataset.name}", settings, user)
+
+
+@job_kind(PAGE)
+def prepare_page(run: Run) -> Message:
+    dataset, page, query = _find_dataset(run), run.settings["page"], run.settings["query"]
+    pkgutil.resolve_name(f"evaluation.scores.pages:{page}")(dataset, QueryDict(query))
+    return {
+        "summary": "The page is ready.",
+        "notes": [],
+        "url": f"{reverse(f'scores:{page}', args=[dataset.pk])}?{query}",
+    }
 
 
 def describe_scores_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tuple[str, str, Message]:

@@ -11,14 +11,14 @@ from django.template.loader import render_to_string
 from evaluation.metrics import Column
 from evaluation.scores import boards
 from evaluation.scores.layouts import MINOR_COLUMNS
-from evaluation.scores.models import Board
+from evaluation.scores.models import Score
 from evaluation.scores.store import Store
 from webapp.datasets.models import Image
 
 
 def score_image(image: Image) -> tuple[list[Column], dict[str, dict[str, float]]]:
     """The columns that hold a current score for this image and, by system and column, the scores."""
-    if not Board.objects.filter(dataset=image.dataset, split=image.split).exists():
+    if not Score.objects.filter(board__dataset=image.dataset, board__split=image.split).exists():
         return [], {}
     board = boards.open_board(image.dataset, image.split)
     if image.pk not in board.images:

@@ -1,66 +1,25 @@
 """The leaderboard, the comparison and the figure."""
 
-from contextlib import suppress
-from typing import Any
-
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.safestring import mark_safe
 from django.views.decorators.http import require_POST, require_safe
 
-from evaluation.graphs.actions import SYSTEM_ENTAILMENT
-from evaluation.metrics import Column
-from evaluation.scores import boards, charts, display, figure, jobs, queries
-from evaluation.scores.comparison import RELATIONS, Comparison, Example, Examples
-from evaluation.scores.exports import FORMATS
+from evaluation.scores import boards, figure, jobs, pages, queries
 from evaluation.scores.forms import ScoresForm
 from evaluation.scores.imported import delete_metric
-from evaluation.scores.layouts import LAYOUTS, MINOR_COLUMNS, choose_columns
+from evaluation.scores.memo import TooSlow, during_a_visit
 from evaluation.scores.models import ImportedMetric
-from evaluation.scores.summaries import METHOD, RESAMPLES
 from webapp.accounts.access import current_user
 from webapp.datasets.jobs import start_import
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 
-EXAMPLES_A_PAGE = 20
-
 
 @require_safe
 def leaderboard(request: HttpRequest, dataset_id: int) -> HttpResponse:
-    dataset, query = get_object_or_404(Dataset, pk=dataset_id), queries.PageQuery.read(request.GET)
-    ranking = queries.rank(dataset, query)
-    columns = choose_columns(ranking, query["layout"], query["column"])
-    base = next((row for row in ranking.rows if row.entry is ranking.baseline and query["differences"]), None)
-    rows = [(row, display.render_cells(row, columns, ranking.sort, base)) for row in ranking.rows]
-    axes, plot = charts.choose_axes(ranking, query["x"], query["y"]), ""
-    with suppress(UserError):  # The page says that there is nothing to plot, and keeps its menus.
-        plot = charts.draw_plot(ranking, *axes) if axes else ""
-    context = {
-        "dataset": dataset,
-        "query": query,
-        "leaderboard": ranking,
-        "board": ranking.board,
-        "splits": boards.list_splits(dataset),
-        "columns": columns,
-        "ranked": [pair for pair in rows if pair[0].ranked],
-        "unranked": [pair for pair in rows if not pair[0].ranked],
-        "warnings": ranking.warnings(columns),
-        "stale": [status.metric for status in ranking.statuses if status.stale],
-        "shown": {row.entry for row in ranking.rows},
-        "unscored": any(status.lacking and status.metric.quick for status in ranking.statuses),
-        "axes": axes,
-        "plot": plot,
-        "jobs": list({job.title: job for job in jobs.active_jobs(dataset).reverse()}.values()),
-        "layouts": LAYOUTS,
-        "formats": FORMATS,
-        "method": METHOD,
-        "resamples": RESAMPLES,
-    }
-    return render(request, "evaluation/scores/leaderboard.html", context)
+    return _show(request, dataset_id, "leaderboard")
 
 
 @require_POST
@@ -89,70 +48,18 @@ def remove_metric(request: HttpRequest, metric_id: int) -> HttpResponse:
 
 @require_safe
 def compare(request: HttpRequest, dataset_id: int) -> HttpResponse:
-    dataset, query = get_object_or_404(Dataset, pk=dataset_id), queries.ExamplesQuery.read(request.GET)
-    board = boards.open_board(dataset, query["split"])
-    entries = [entry for entry in boards.list_entries(board) if entry.coverage]
-    context = {"dataset": dataset, "query": query, "board": board, "entries": entries}
-    context |= {"splits": boards.list_splits(dataset), "pair": (query["first"], query["second"])}
-    if len(entries) > 1:
-        try:
-            context |= _show_comparison(request, queries.compare(dataset, query | {"split": board.split}), query)
-        except UserError as error:  # Shown beside the menus that can put it right.
-            context["problem"] = error
-    return render(request, "evaluation/scores/compare.html", context)
+    return _show(request, dataset_id, "compare")
 
 
-def _show_comparison(request: HttpRequest, comparison: Comparison, query: dict[str, Any]) -> dict[str, Any]:
-    entailment, dataset = comparison.entailment, comparison.leaderboard.board.dataset
-    relation = query["relation"] if entailment else ""
-    examples: Any = Examples(comparison, query["by"], query["order"], relation)
-    page = Paginator(examples, EXAMPLES_A_PAGE).get_page(request.GET.get("page"))
-    links = {}
-    for name in RELATIONS:
-        parameters = request.GET.copy()
-        parameters["relation"], parameters["page"] = "" if name == relation else name, "1"
-        links[name] = f"?{parameters.urlencode()}#examples"
-    columns = [column for column in comparison.columns if not MINOR_COLUMNS.fullmatch(column.name)]
-    pair = sorted(entry.system.pk for entry in (comparison.first, comparison.second) if entry.system)
-    chosen = request.GET.getlist("image")
-    return {
-        "comparison": comparison,
-        "pair": (comparison.first.id, comparison.second.id),
-        "differences": [_show_difference(comparison, column) for column in columns],
-        "warnings": comparison.leaderboard.warnings(columns),
-        "chart": entailment and charts.draw_entailment(comparison, links, relation),
-        "unread": len(comparison.image_ids) - (len(entailment.relations) if entailment else 0),
-        "entailment_job": jobs.active_jobs(dataset, [SYSTEM_ENTAILMENT]).filter(settings__systems=pair).first(),
-        "relation": relation and comparison.describe(RELATIONS[relation]),
-        "by": examples.by,
-        "page": page,
-        "examples": [_show_example(comparison, example, examples.column) for example in page],
-        "chosen": chosen,
-        "chosen_elsewhere": [key for key in chosen if all(key != example.image.key for example in page)],
-    }
-
-
-def _show_difference(comparison: Comparison, column: Column) -> dict[str, Any]:
-    ours, theirs = (row.cells[column.name] for row in comparison.rows)
-    test = ours.against_baseline
-    return {
-        "column": column,
-        "sides": [(display.format_score(column, cell.score), cell) for cell in (ours, theirs)],
-        "difference": display.format_difference(column, ours.score - theirs.score),
-        "arrow": mark_safe(display.render_arrow(column, ours.verdict)),
-        "interval": test and display.format_range(column, test.low, test.high, " to "),
-        "p": test and display.format_p(test, corrected=False).removeprefix("= "),
-    }
-
-
-def _show_example(comparison: Comparison, example: Example, column: Column | None) -> dict[str, Any]:
-    scores = [column.format(score) for score in example.scores] if column and example.scores else ["", ""]
-    names = (comparison.first.name, comparison.second.name)
-    return {
-        "image": example.image,
-        "sides": list(zip(("first", "second"), names, example.spans, scores, strict=True)),
-        "relation": example.relation is not None and comparison.describe(example.relation),
-    }
+def _show(request: HttpRequest, dataset_id: int, page: str) -> HttpResponse:
+    dataset = get_object_or_404(Dataset, pk=dataset_id)
+    try:
+        with during_a_visit():
+            context = getattr(pages, page)(dataset, request.GET)
+    except TooSlow:
+        job = jobs.request_page(dataset, page, request.GET, current_user(request))
+        return render(request, "evaluation/scores/waiting.html", {"dataset": dataset, "job": job})
+    return render(request, f"evaluation/scores/{page}.html", context)
 
 
 @require_POST

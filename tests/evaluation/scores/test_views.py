@@ -106,3 +106,22 @@ def test_a_bad_request_is_refused_with_its_cause(lab, api):
         assert (response.status_code, message in response.json()["detail"]) == (400, True), (name, query)
     for body in ({"metrics": ["luck"]}, {"metrics": "bleu"}, {"metrics": [{}]}, []):
         assert api.post(lab.endpoint("scores/compute"), body, content_type="application/json").status_code == 400
+
+
+@pytest.mark.parametrize("page", ["leaderboard/?baseline=weak", "compare/?by=wording", "compare/?second=reference"])
+def test_a_large_board_is_worked_out_by_one_job_and_not_during_the_visit(lab, web, run_jobs, monkeypatch, page):
+    url = f"/datasets/{lab.dataset.pk}/{page}"
+    monkeypatch.setattr("evaluation.scores.memo.MOST_IN_A_VISIT", 1)
+    assert all("appears by itself" in web.get(url).text for _ in range(2))
+
+    assert [job.state for job in run_jobs()] == ["done"]
+    assert lab.dataset.systems.get(name="weak").name in web.get(url).text
+    assert not run_jobs()
+
+
+def test_a_page_whose_job_was_cancelled_does_not_start_it_again_at_once(lab, web, run_jobs, monkeypatch):
+    monkeypatch.setattr("evaluation.scores.memo.MOST_IN_A_VISIT", 1)
+    web.post(f"/jobs/{web.get(lab.page()).context['job'].pk}/cancel/")
+
+    assert web.get(lab.page()).context["job"].state == "cancelled"
+    assert not run_jobs()

@@ -67,7 +67,7 @@ def list_members(path: Path, stack: ExitStack) -> list[Member]:
 
 
 def _file_member(name: str, path: Path) -> Member:
-    return Member(name, partial(path.open, "rb"), path.stat().st_size if path.exists() else 0)
+    return Member(name, lambda: path.open("rb"), path.stat().st_size if path.exists() else 0)
 
 
 def _is_archive(name: str) -> bool:
