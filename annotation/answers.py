@@ -1,4 +1,3 @@
-from annotation.kinds import kind_of
 from annotation.models import Answer, Item, Rater, Study
 from annotation.slots import settle
 from annotation.submissions import Submission
@@ -10,7 +9,7 @@ def save_answer(rater: Rater, item: int, submission: Submission) -> bool:
 
     Return whether it is their first to this item.
     """
-    study, kind, before = rater.study, kind_of(rater.study), rater.answered
+    study, kind, before = rater.study, rater.study.rules, rater.answered
     ((parent,),) = prepared("SELECT parent_id FROM annotation_item WHERE id = %(id)s FOR NO KEY UPDATE", id=item)
     stage = 2 if parent else 1
     flipped = kind.is_flipped(rater, item, stage)

@@ -11,7 +11,6 @@ from rest_framework.routers import SimpleRouter
 from annotation import studies
 from annotation.examples import add_example
 from annotation.export import payments_response, raters_response, ratings_response, snli_response
-from annotation.kinds import kind_of
 from annotation.models import Study
 from annotation.predictions import start_predictions
 from annotation.raters import set_excluded
@@ -108,7 +107,7 @@ class StudyViewSet(viewsets.ReadOnlyModelViewSet[Study]):
     def results(self, request: Request, pk: str) -> Response:
         """The figures of the results page."""
         study = self.get_object()
-        return Response(kind_of(study).results(study))
+        return Response(study.rules.results(study))
 
     @extend_schema(request=None, responses={202: JobSerializer})
     @action(detail=True, methods=["post"])

@@ -1,6 +1,5 @@
 from django.db import transaction
 
-from annotation.kinds import kind_of
 from annotation.models import Example, Study
 from webapp.audit.record import describe, record
 from webapp.datasets.models import Image
@@ -13,9 +12,9 @@ def add_example(
     study: Study, *, purpose: str, image: str, texts: list[str], accepted: list[list[int]], feedback: str = ""
 ) -> Example:
     """Add a practice or qualification item, on the image with this id, for raters who join from now on."""
-    if not kind_of(study).probed:
+    if not study.rules.probed:
         raise UserError("This kind of study has no practice or qualification.")
-    screen = kind_of(study).screens(study)[1]
+    screen = study.rules.screens(study)[1]
     points = set(range(1, len(screen["questions"][0]["points"]) + 1))
     if not (found := study.dataset.images.filter(key=image).exclude(picture="").first()):
         raise UserError(f"{study.dataset} has no image {image!r} with a picture.")

@@ -1,7 +1,6 @@
 import orjson
 from django.http import StreamingHttpResponse
 
-from annotation.kinds import kind_of
 from annotation.models import Answer, Study
 from annotation.quality import records
 from annotation.verdicts import snli_records
@@ -11,7 +10,7 @@ from webapp.tables import CONTENT_TYPES, download, table_response
 
 def ratings_response(study: Study, file_format: str, *, everything: bool, bom: bool) -> StreamingHttpResponse:
     """The answers that count or, with `everything`, all that was ever sent."""
-    kind = kind_of(study)
+    kind = study.rules
     answers = study.answers.all() if everything else study.answers.filter(status=Answer.Status.COUNTED)
     name = f"{study.name}-{'all-answers' if everything else 'ratings'}"
     return table_response(name, file_format, kind.export_columns, kind.export_rows(study, answers), bom=bom)

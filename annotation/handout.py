@@ -7,7 +7,6 @@ from django.urls import reverse
 
 from annotation import probes, tickets
 from annotation.assignment import claim, renew
-from annotation.kinds import kind_of
 from annotation.models import Probe, Rater
 from webapp.sql import prepared
 
@@ -30,7 +29,7 @@ def hand_out(rater: Rater) -> list[list[Part]]:
     if rater.standing != Rater.Standing.WORKING:
         return [[part] for part in waiting[:HELD_AT_ONCE]]
 
-    together = kind_of(rater.study).whole_image
+    together = rater.study.rules.whole_image
     parts = item_parts(rater, renew(rater)) + waiting
     while len(screens := group(parts, together)) < HELD_AT_ONCE:
         real = [part for part in parts if part.number > 0]
@@ -66,7 +65,7 @@ def group(parts: Sequence[Part], by_image: bool) -> list[list[Part]]:
 def item_parts(rater: Rater, items: list[int]) -> list[Part]:
     sql = """SELECT id, image_id, CASE WHEN parent_id IS NULL THEN 1 ELSE 2 END, texts FROM annotation_item
         WHERE id = ANY(%(items)s::bigint[]) ORDER BY id"""
-    kind = kind_of(rater.study)
+    kind = rater.study.rules
     return [
         Part(item, image, stage, texts[::-1] if kind.is_flipped(rater, item, stage) else texts)
         for item, image, stage, texts in (prepared(sql, items=items) if items else [])
@@ -86,7 +85,7 @@ def present(rater: Rater, screen: Sequence[Part]) -> dict[str, Any]:
         "stage": first.stage,
         "texts": [text for part in screen for text in part.texts],
     }
-    if kind_of(rater.study).screens(rater.study)[first.stage]["picture"]:
+    if rater.study.rules.screens(rater.study)[first.stage]["picture"]:
         shown["picture"] = reverse(
             "rating:picture", args=[rater.study_id, tickets.issue(rater, "picture", first.image)]
         )

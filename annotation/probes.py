@@ -1,7 +1,6 @@
 """Practice, qualification, attention checks and repeats."""
 
 from annotation.design import draw, is_due, least_alike
-from annotation.kinds import kind_of
 from annotation.models import Answer, Probe, Rater
 from annotation.submissions import Submission
 
@@ -34,7 +33,7 @@ def unanswered(rater: Rater) -> list[Probe]:
 def save_probe(rater: Rater, probe_id: int, submission: Submission) -> bool:
     """Return whether this is the rater's first answer to it."""
     probe = rater.probes.get(pk=probe_id)
-    submission.check(kind_of(rater.study).screens(rater.study)[probe.stage])
+    submission.check(rater.study.rules.screens(rater.study)[probe.stage])
     first = probe.values is None
     if first or rater.standing == Rater.Standing.TRAINING or probe.purpose != Purpose.QUALIFICATION:
         right = all(value in accepted for value, accepted in zip(submission.values, probe.accepted, strict=False))
@@ -47,7 +46,7 @@ def save_probe(rater: Rater, probe_id: int, submission: Submission) -> bool:
 
 def check_if_due(rater: Rater, position: int, stage: int, image: int | None = None) -> list[Probe]:
     """An attention check for a rater who has been given this many items, on this image or one from nearby."""
-    study, kind, given = rater.study, kind_of(rater.study), rater.tally.get("checks", 0)
+    study, kind, given = rater.study, rater.study.rules, rater.tally.get("checks", 0)
     seed = (study.seed, rater.number, "check")
     if not is_due(study.check_every, position, rater.tally.get("checked at", 0), seed):
         return []
@@ -75,7 +74,7 @@ def check_if_due(rater: Rater, position: int, stage: int, image: int | None = No
 
 def repeat_if_due(rater: Rater, position: int) -> list[Probe]:
     """A screen that the rater answered a while ago. They pass by giving the same choice, or a score within one."""
-    study, kind = rater.study, kind_of(rater.study)
+    study, kind = rater.study, rater.study.rules
     items_a_screen = round(study.item_count / study.image_count) if kind.whole_image else 1
     seed = (study.seed, rater.number, "repeat")
     if not is_due((study.repeat_every or 0) * items_a_screen, position, rater.tally.get("repeated at", 0), seed):

@@ -9,7 +9,6 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from annotation.kinds import kind_of
 from annotation.locks import changing
 from annotation.models import Exclusion, Invitation, Item, Probe, Rater, Study
 from annotation.names import name_hider
@@ -120,4 +119,4 @@ def _release(rater: Rater) -> None:
 def resettle(study: Study, items: QuerySet[Item]) -> None:
     for pk in list(items.order_by("pk").values_list("pk", flat=True).distinct()):
         settle(study, Item.objects.get(pk=pk))  # read afresh: its parent's gate may just have moved
-        kind_of(study).follow_up(study, pk)
+        study.rules.follow_up(study, pk)

@@ -8,7 +8,6 @@ from django.db import transaction
 from django.db.models import Max, QuerySet
 
 from annotation.design import IMAGES_A_BLOCK, draw
-from annotation.kinds import kind_of
 from annotation.kinds.base import Written
 from annotation.models import Contender, Credit, Item, Slot, Study
 from annotation.slots import add_slots
@@ -35,7 +34,7 @@ def add_images(study: Study, count: int, *, or_fewer: bool = False) -> None:
     images = dict(sorted(eligible, key=lambda image: draw(study.seed, "image", image[1]))[:count])
     if len(images) < (1 if or_fewer else count):
         raise UserError(_too_few(study, contenders, len(images)))
-    kind = kind_of(study)
+    kind = study.rules
     check_size(study.item_count + len(images) * kind.most_items(len(contenders), 2), study.raters_per_item)
     captions, references = _captions(study, contenders, images)
     # Pairs grow with the square of an image's references, so they are counted before they are made.
@@ -86,8 +85,8 @@ def _in_split(study: Study) -> QuerySet[Image]:
 
 def _eligible(study: Study, contenders: Sequence[Contender]) -> list[tuple[int, str]]:
     """Ids and keys. The sets meet here: as a join for each system, a plan from stale statistics can take minutes."""
-    images = kind_of(study).suitable(_in_split(study).exclude(picture=""))
-    if needed := kind_of(study).references_needed(contenders):
+    images = study.rules.suitable(_in_split(study).exclude(picture=""))
+    if needed := study.rules.references_needed(contenders):
         images = images.filter(references__position=needed - 1)
     keys = dict(images.values_list("pk", "key"))
     ids = keys.keys() - set(study.items.values_list("image", flat=True))
@@ -122,7 +121,7 @@ def _captions(
     """By image: each contender's caption, and the references."""
     captions: dict[int, list[Written]] = defaultdict(list)
     references: dict[int, list[Written]] = defaultdict(list)
-    if kind_of(study).references_needed(contenders):
+    if study.rules.references_needed(contenders):
         for pk, image, text in Reference.objects.filter(image__in=images).values_list("pk", "image", "text"):
             references[image].append(Written(text, study.shown(text), reference=pk))
     for contender in contenders:

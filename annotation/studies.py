@@ -7,7 +7,6 @@ from django.db import transaction
 from django.db.models import Q
 
 from annotation.criteria import Criterion
-from annotation.kinds import kind_of
 from annotation.locks import changing
 from annotation.models import Answer, Contender, Credit, Example, Item, Probe, Study
 from annotation.presets import PRESETS
@@ -75,7 +74,7 @@ def create_study(
         if any(contender.name == dataset.reference_label for contender in contenders):
             raise UserError(f"A system is called {dataset.reference_label!r}, as the reference would be. Choose one.")
         contenders.append(Contender(study=study, name=dataset.reference_label))
-    kind_of(study).check(study, contenders)
+    study.rules.check(study, contenders)
     Contender.objects.bulk_create(contenders)
     add_images(study, images or defaults.images, or_fewer=images is None)
     invite(study)
@@ -94,7 +93,7 @@ def configure(study: Study, **changes: Any) -> None:
         bound = study.raters.filter(Q(consented=True) | Q(user__role=User.Role.ANNOTATOR, excluded=False))
         if consent != study.consent and bound.exists():
             raise UserError("Raters have joined on the terms that they agreed to, so the consent text cannot change.")
-        if not kind_of(study).probed and (changes.get("check_every") or changes.get("repeat_every")):
+        if not study.rules.probed and (changes.get("check_every") or changes.get("repeat_every")):
             raise UserError("This kind of study has no checks or repeats.")
         Study.objects.filter(pk=study.pk).update(**changes)
         study.refresh_from_db()

@@ -9,7 +9,6 @@ from annotation import tickets
 from annotation.answers import save_answer
 from annotation.assignment import items_left, others_hold_items_for
 from annotation.handout import HELD_AT_ONCE, hand_out, has_met_quota, present
-from annotation.kinds import kind_of
 from annotation.models import Rater, Study
 from annotation.probes import save_probe
 from annotation.submissions import Submission
@@ -60,7 +59,7 @@ def _why_idle(rater: Rater) -> str:
         return "finished"
     if study.state != Study.State.OPEN:
         return study.state
-    if kind_of(study).may_add_items(study):
+    if study.rules.may_add_items(study):
         return "more"
     return "waiting" if others_hold_items_for(rater) else "finished"
 
@@ -69,7 +68,7 @@ def _screens_left(rater: Rater, held: int) -> int:
     study, items = rater.study, items_left(rater)
     if study.quota:
         items = max(min(items, study.quota - rater.answered - held), 0)
-    if kind_of(study).whole_image:
+    if study.rules.whole_image:
         items, extras = round(items * study.image_count / study.item_count), [study.repeat_every]
     else:
         extras = [study.repeat_every, study.check_every]

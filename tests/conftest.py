@@ -47,8 +47,23 @@ def researcher(db):
 @pytest.fixture
 def web(researcher):
     """A test client that is signed in as a researcher."""
+    return _sign_in(researcher)
+
+
+@pytest.fixture
+def ada(db):
+    return create_user("ada", User.Role.ADMIN)
+
+
+@pytest.fixture
+def admin(ada):
+    """A test client that is signed in as an admin."""
+    return _sign_in(ada)
+
+
+def _sign_in(user):
     client = Client()
-    client.force_login(researcher)
+    client.force_login(user)
     return client
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from annotation.analysis.loading import SCALES, select_numbers
+from annotation.analysis.loading import select_numbers
 from annotation.models import Study
 from annotation.statistics.raters import agreement_with_others, group_by_rater, same_as_last
 from annotation.votes import FIRST, SECOND
@@ -31,7 +31,7 @@ def read_habits(study: Study) -> dict[int, Habits]:
     (_, raters, items, milliseconds, flipped), kept, values = columns[:5], columns[5] == 1, columns[6:].T
     swapped = (flipped[:, None] == 1) & np.isin(values, [FIRST, SECOND])
     pressed = np.where(swapped, FIRST + SECOND - values, values)
-    agreement = agreement_with_others(raters[kept], items[kept], values[kept], ordinal=study.kind in SCALES)
+    agreement = agreement_with_others(raters[kept], items[kept], values[kept], ordinal=study.rules.ordinal)
     return {
         rater: Habits(
             seconds=float(np.median(milliseconds[rows])) / 1000,

@@ -15,8 +15,6 @@ from annotation.votes import FIRST, SECOND
 from webapp.errors import UserError
 from webapp.sql import query
 
-SCALES, CHOICES = ("likert", "grid", IMPORTED), ("preference", "pairs")
-
 _ANSWERS = """FROM annotation_answer WHERE study_id = %(study)s AND status IN ('counted', 'excluded') AND flag = ''"""
 # What an answer says never changes, so its id and status stand for it.
 _FINGERPRINT = "coalesce(bit_xor(hashint8extended(id, (status = 'counted')::int)), 0)"
@@ -48,7 +46,7 @@ class Loaded(NamedTuple):
 
 
 def criteria_of(study: Study) -> list[str]:
-    if study.kind not in SCALES + CHOICES:
+    if not (study.rules.ordinal or study.rules.paired):
         raise UserError("This kind of study has no ratings to analyse.")
     return ["says more"] if study.kind == "pairs" else [criterion["name"] for criterion in study.criteria]
 
@@ -81,7 +79,7 @@ def load(study: Study) -> Loaded:
     )
     systems = dict(study.contenders.values_list("pk", "name"))
     system = np.where(contender, np.searchsorted(list(systems), contender), NO_SYSTEM)
-    scores, paired = np.column_stack(values), study.kind in CHOICES
+    scores, paired = np.column_stack(values), study.rules.paired
     everything = Ratings(
         criteria=criteria,
         systems=list(systems.values()),

@@ -1,9 +1,8 @@
 """A methods paragraph and a datasheet, from what really happened. They name raters only by pseudonym."""
 
 from annotation.analysis.imported import IMPORTED, origin_of
-from annotation.analysis.loading import SCALES, criteria_of
+from annotation.analysis.loading import criteria_of
 from annotation.disclosure import facts
-from annotation.kinds import kind_of
 from annotation.models import Answer, Study
 from annotation.statistics.findings import listed, number, span
 from annotation.statistics.table import Document
@@ -48,7 +47,7 @@ def _describe_import(study: Study, results: Document) -> Sheet:
 
 
 def _describe_study(study: Study, results: Document) -> Sheet:
-    happened, counts, kind = facts(study), results["counts"], kind_of(study)
+    happened, counts, kind = facts(study), results["counts"], study.rules
     split = f"the {study.split} split of " if study.split else ""
     rated = f" The ratings cover {counts['images']:,} of these images." * (counts["images"] < study.image_count)
     names = [c.name if c.system_id else f"{c.name} (one reference an image)" for c in study.contenders.all()]
@@ -87,21 +86,8 @@ def _describe_study(study: Study, results: Document) -> Sheet:
 
 
 def _describe_task(study: Study) -> str:
-    criteria = listed(criteria_of(study))
-    if study.kind in SCALES:
-        shown = "all its captions, shuffled" if study.kind == "grid" else "one caption at a time"
-        task = f"with {shown}, and rated {criteria} from 1 to {len(study.criteria[0]['points'])}"
-        alike = "Identical captions were rated once and credited to each system that wrote them."
-    elif study.kind == "preference":
-        task = f"with two captions in random order, and chose the better, or a tie, on {criteria}"
-        alike = "Pairs of identical captions were not shown, and count as ties."
-    else:
-        task = "with two captions in random order, and chose the one that says more, if either does"
-        alike = (
-            "Where a majority chose the same one, raters then judged without the image whether it entails the other."
-        )
     style = " Capitals, spacing and final stops were made uniform." * study.uniform_style
-    return f"Raters, blind to the source of each caption, saw an image {task}. {alike}{style}"
+    return f"Raters, blind to the source of each caption, saw an image {study.rules.describe_task(study)}{style}"
 
 
 def _describe_raters(study: Study, happened: Document) -> str:
@@ -157,7 +143,7 @@ def _describe_tests(study: Study, results: Document) -> str:
         return "Each pair's label is its majority's. Shares have 95% bootstrap intervals over images."
     tests = sum(not test["untested"] for test in results["comparisons"])
     corrected = f"Tests are two-sided at 0.05, with Holm's correction over {count(tests, 'comparison')}."
-    if study.kind == "preference":
+    if study.rules.paired:
         text = (
             "We report wins, ties and losses, and Bradley–Terry strengths that count a tie as half a win and add one "
             "tie to each pair of systems. Intervals, and t-tests of each pair's margin, are clustered by image."
@@ -176,5 +162,5 @@ def _describe_agreement(study: Study, results: Document) -> str:
             interval = span(*results["alpha_interval"][name] or (None, None))
             label = name.replace("_", " ") if study.kind == "pairs" else name
             parts.append(f"{number(alpha)} for {label}{interval and f' (95% interval {interval})'}")
-    level = "ordinal" if study.kind in SCALES else "nominal"
+    level = "ordinal" if study.rules.ordinal else "nominal"
     return f"Krippendorff's {level} α was {listed(parts)}." if parts else "Agreement could not be measured."

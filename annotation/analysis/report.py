@@ -12,11 +12,10 @@ from django.utils.text import slugify
 
 from annotation.analysis import charts, tables
 from annotation.analysis.imported import IMPORTED
-from annotation.analysis.loading import SCALES, criteria_of, load
+from annotation.analysis.loading import criteria_of, load
 from annotation.analysis.methods import write_methods
 from annotation.analysis.results import finish, study_results, work_out
 from annotation.analysis.scatter import Scatters
-from annotation.kinds import kind_of
 from annotation.models import Answer, Study
 from annotation.statistics.table import Document
 from evaluation.scores.exports import escape_latex, escape_markdown
@@ -33,7 +32,7 @@ def report_results(study: Study) -> Document:
 
 
 def _with_majorities(study: Study, results: Document) -> Document:
-    return results | kind_of(study).results(study) if study.kind == "pairs" else results
+    return results | study.rules.results(study) if study.kind == "pairs" else results
 
 
 def write_report(study: Study) -> IO[bytes]:
@@ -71,7 +70,7 @@ def _files(study: Study, results: Document) -> Files:
     yield "datasheet.md", "\n".join([f"# Datasheet: {escape_markdown(study.name)}\n", *sections])
     yield "report.tex", _whole_document(study, paragraph, sheets.values())
 
-    kind = kind_of(study)
+    kind = study.rules
     if study.kind != IMPORTED:
         context = {"study": study, "kind": kind, "screens": kind.screens(study)}
         yield "instructions.html", render_to_string("annotation/analysis/instructions.html", context)
@@ -82,16 +81,16 @@ def _files(study: Study, results: Document) -> Files:
 
 
 def _sheets(study: Study, results: Document, slugs: dict[str, str]) -> dict[str, tables.Sheet]:
-    if study.kind in SCALES:
+    if study.rules.ordinal:
         sheets = {
             "liu2019": tables.liu2019(results),
             "shi2021": tables.shi2021(results),
             "means": tables.means(results),
         }
-    elif study.kind == "preference":
-        sheets = {"preferences": tables.preferences(results)}
-    else:
+    elif study.kind == "pairs":
         sheets = {"pairs": tables.proportions(results)}
+    else:
+        sheets = {"preferences": tables.preferences(results)}
     if results["metrics"]["correlations"]:
         sheets |= {f"metrics-{slug}": tables.correlations(results, name) for name, slug in slugs.items()}
     return sheets
@@ -123,7 +122,7 @@ def _whole_document(study: Study, paragraph: str, sheets: Iterable[tables.Sheet]
 
 
 def _anonymous_ratings(study: Study, status: str) -> Iterable[bytes]:
-    kind = kind_of(study)
+    kind = study.rules
     kept = [n for n, column in enumerate(kind.export_columns) if column not in IDENTIFYING]
 
     def trim(row: Sequence[Any]) -> list[Any]:

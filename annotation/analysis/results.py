@@ -9,7 +9,7 @@ from django.db import transaction
 from annotation.analysis import metrics
 from annotation.analysis.habits import Habits, read_habits
 from annotation.analysis.imported import IMPORTED, origin_of
-from annotation.analysis.loading import SCALES, Loaded, load, survey
+from annotation.analysis.loading import Loaded, load, survey
 from annotation.analysis.models import Analysis, Baselines, CaptionScores
 from annotation.models import Study
 from annotation.statistics.correlation import correlate
@@ -103,13 +103,13 @@ def work_out(study: Study, loaded: Loaded) -> tuple[str, bytes]:
 def _analyze(study: Study, ratings: Ratings) -> Document:
     if study.kind == "pairs":  # Its own figures follow its majorities, and are in annotation.results.pairs.
         return {"counts": ratings.count()}
-    return (analyze_scales if study.kind in SCALES else analyze_choices)(ratings, study.seed)
+    return (analyze_scales if study.rules.ordinal else analyze_choices)(ratings, study.seed)
 
 
 def finish(study: Study, document: Any) -> Document:
     """Add what is quick, and may change while the answers do not."""
     results = orjson.loads(document)
-    if study.kind in SCALES:
+    if study.rules.ordinal:
         chosen = Baselines.objects.filter(study=study).first() or Baselines()
         for each in filter(None, [results, results.get("with_excluded")]):
             add_marks(each, chosen.baseline, chosen.baselines)

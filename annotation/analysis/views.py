@@ -8,7 +8,7 @@ from django.views.decorators.http import require_POST
 from annotation import criteria
 from annotation.analysis import jobs, metrics
 from annotation.analysis.forms import ImportForm
-from annotation.analysis.loading import SCALES, criteria_of
+from annotation.analysis.loading import criteria_of
 from annotation.analysis.methods import write_methods
 from annotation.analysis.planning import Design, plan_study
 from annotation.analysis.report import report_results
@@ -76,7 +76,7 @@ def report_page(request: HttpRequest, study_id: int) -> HttpResponse:
     results = context["results"] = report_results(study)
     if "counts" in results and results["counts"]["answers"]:
         context["paragraph"], context["datasheet"] = write_methods(study, results)
-    return render(request, "annotation/analysis/report.html", context | {"scales": study.kind in SCALES})
+    return render(request, "annotation/analysis/report.html", context | {"scales": study.rules.ordinal})
 
 
 def import_page(request: HttpRequest) -> HttpResponse:

@@ -9,18 +9,7 @@ from annotation.studies import LARGEST_SEED, MOST_RATERS_AN_ITEM, default_split
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 
-NOT_ASKED = {
-    "preference": ["scale", "one_screen"],
-    "pairs": ["criteria", "scale", "one_screen", "with_reference"],
-    "writing": ["criteria", "scale", "one_screen", "with_reference", "systems", "uniform_style"],
-}
 MOST_CHECKED = 20_000  # pictures; among more, finding that none is suitable would hold up the page
-RATERS_LABELS = {
-    "likert": "Raters a caption",
-    "preference": "Raters a pair",
-    "pairs": "Raters a pair",
-    "writing": "Captions an image",
-}
 
 
 class SystemsField(forms.ModelMultipleChoiceField):
@@ -64,9 +53,9 @@ class StudyForm(forms.Form):
 
     def __init__(self, data: Any, dataset: Dataset, preset_name: str) -> None:
         preset, split = PRESETS[preset_name], default_split(dataset, PRESETS[preset_name].kind)
-        systems = dataset.systems.all()
+        kind, systems = KINDS[preset.kind], dataset.systems.all()
         pictured = dataset.images.exclude(picture="").filter(**{"split": split} if split else {})
-        suitable = KINDS[preset.kind].suitable(pictured)[: preset.images]
+        suitable = kind.suitable(pictured)[: preset.images]
         initial = {
             "name": f"{dataset} study {dataset.studies.count() + 1}"[-100:],
             "split": split,
@@ -81,13 +70,11 @@ class StudyForm(forms.Form):
         fields["with_reference"].label = f"{dataset.reference_label} (one reference an image, drawn by the seed)"
         splits = [(name, f"{name} ({count:,})") for name, count in dataset.split_counts.items() if name]
         fields["split"].choices = [("", "All images"), *splits]
-        for name in NOT_ASKED.get(preset.kind, []):
+        for name in kind.not_asked:
             del fields[name]
-        fields["raters_per_item"].label = RATERS_LABELS[preset.kind]
-        if preset.kind == "preference":
-            fields["criteria"].help_text = "One line of “name: definition” for each."
-        if preset.kind == "pairs":
-            fields["systems"].help_text = "Choose two to compare their outputs, or none for all pairs of references."
+        fields["raters_per_item"].label = kind.raters_label
+        for name, text in kind.help_texts.items():
+            fields[name].help_text = text
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data

@@ -4,7 +4,6 @@ from django import forms
 from django.utils.text import capfirst
 
 from annotation.examples import PURPOSES
-from annotation.kinds import kind_of
 from annotation.models import Study
 from annotation.studies import MOST_RATERS_AN_ITEM
 
@@ -22,7 +21,7 @@ class QualityForm(forms.ModelForm[Study]):
 
     def __init__(self, data: Any, instance: Study) -> None:
         super().__init__(data, instance=instance)
-        if not kind_of(instance).probed:
+        if not instance.rules.probed:
             self.fields = {"consent": self.fields["consent"]}
 
 
@@ -42,7 +41,7 @@ class ExampleForm(forms.Form):
 
     def __init__(self, data: Any, study: Study, image: str, references: list[str]) -> None:
         super().__init__(data, initial={"image": image} | {f"text{n}": text for n, text in enumerate(references)})
-        self.screen = kind_of(study).screens(study)[1]
+        self.screen = study.rules.screens(study)[1]
         for n, label in enumerate(self.screen["labels"]):
             self.fields[f"text{n}"] = forms.CharField(label=label, max_length=5000, widget=forms.Textarea({"rows": 2}))
         for n, question in enumerate(self.screen["questions"]):

@@ -4,7 +4,6 @@ from annotation.kinds.likert import Grid, Likert
 from annotation.kinds.pairs import Pairs
 from annotation.kinds.preference import Preference
 from annotation.kinds.writing import Writing
-from annotation.models import Study
 
 KINDS: dict[str, Kind] = {
     "likert": Likert(),
@@ -14,7 +13,3 @@ KINDS: dict[str, Kind] = {
     "writing": Writing(),
     "imported": Imported(),
 }
-
-
-def kind_of(study: Study) -> Kind:
-    return KINDS[study.kind]

@@ -1,5 +1,5 @@
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from django.db.models import QuerySet
@@ -42,8 +42,12 @@ class Kind(ABC):
     export_columns: list[str]
     results_template: str
     ordinal = False  # whether its answers are points on a scale rather than choices
+    paired = False  # whether they choose between two captions
     whole_image = False  # whether an image's items share one screen
     probed = True  # whether it can have practice, checks and repeats
+    raters_label = "Raters a caption"
+    not_asked: Sequence[str] = ()  # fields that the form for a new study leaves out
+    help_texts: Mapping[str, str] = {}  # and those that it explains differently
 
     @abstractmethod
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
@@ -71,6 +75,10 @@ class Kind(ABC):
 
     @abstractmethod
     def results(self, study: Study) -> dict[str, Any]: ...
+
+    def describe_task(self, study: Study) -> str:
+        """For a paper's methods paragraph. It follows "Raters saw an image", and ends in a full stop."""
+        return "and answered questions about it."
 
     def is_flipped(self, rater: Rater, item: int, stage: int) -> bool:
         return False

@@ -9,6 +9,7 @@ from annotation.analysis.results import study_results
 from annotation.kinds.base import Kind, Plan, Screen, Written
 from annotation.models import Answer, Contender, Study, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
+from annotation.statistics.findings import listed
 from webapp.errors import UserError
 
 
@@ -38,6 +39,14 @@ class Likert(Kind):
 
     def screens(self, study: Study) -> dict[int, Screen]:
         return {1: {"labels": ["Caption"], "questions": study.criteria, "picture": True}}
+
+    def describe_task(self, study: Study) -> str:
+        shown = "all its captions, shuffled" if self.whole_image else "one caption at a time"
+        names, points = listed([each["name"] for each in study.criteria]), len(study.criteria[0]["points"])
+        return (
+            f"with {shown}, and rated {names} from 1 to {points}. "
+            "Identical captions were rated once and credited to each system that wrote them."
+        )
 
     def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
         names = [criterion["name"] for criterion in study.criteria]

@@ -58,6 +58,8 @@ class Pairs(TwoCaptions):
         *LAST_COLUMNS,
     ]
     results_template = "annotation/_pair_results.html"
+    not_asked = ["criteria", "scale", "one_screen", "with_reference"]
+    help_texts = {"systems": "Choose two to compare their outputs, or none for all pairs of references."}
 
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
         if len(contenders) not in (0, 2) or any(contender.system is None for contender in contenders):
@@ -100,6 +102,12 @@ class Pairs(TwoCaptions):
                 SELECT count(*) FROM annotation_answer WHERE item_id = s.item_id AND status IN ('counted', 'flagged')
             ) LIMIT 1"""
         return bool(query(sql, study=study.pk, later=SECOND_STAGE_BLOCKS, raters=study.raters_per_item))
+
+    def describe_task(self, study: Study) -> str:
+        return (
+            "with two captions in random order, and chose the one that says more, if either does. "
+            "Where a majority chose the same one, raters then judged without the image whether it entails the other."
+        )
 
     def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
         for row in pair_rows(answers):

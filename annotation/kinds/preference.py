@@ -8,6 +8,7 @@ from annotation.analysis.results import study_results
 from annotation.kinds.base import Screen
 from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
 from annotation.models import Answer, Contender, Study
+from annotation.statistics.findings import listed
 from annotation.votes import FIRST, NEITHER, SECOND
 from webapp.errors import UserError
 
@@ -27,6 +28,8 @@ class Preference(TwoCaptions):
         *LAST_COLUMNS,
     ]
     results_template = "annotation/_preference_results.html"
+    not_asked = ["scale", "one_screen"]
+    help_texts = {"criteria": "One line of “name: definition” for each."}
 
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
         criteria.check_names(study.criteria)
@@ -36,6 +39,13 @@ class Preference(TwoCaptions):
     def screens(self, study: Study) -> dict[int, Screen]:
         questions = [criterion | {"points": POINTS} for criterion in study.criteria]
         return {1: {"labels": ["Caption A", "Caption B"], "questions": questions, "picture": True}}
+
+    def describe_task(self, study: Study) -> str:
+        names = listed([each["name"] for each in study.criteria])
+        return (
+            f"with two captions in random order, and chose the better, or a tie, on {names}. "
+            "Pairs of identical captions were not shown, and count as ties."
+        )
 
     def export_rows(self, study: Study, answers: QuerySet[Answer]) -> Iterator[Sequence[Any]]:
         names = [criterion["name"] for criterion in study.criteria]

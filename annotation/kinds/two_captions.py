@@ -18,6 +18,9 @@ LAST_COLUMNS = ["first_shown", "second_shown", "on_top", *COMMON_COLUMNS]
 
 
 class TwoCaptions(Kind):
+    paired = True
+    raters_label = "Raters a pair"
+
     def most_items(self, captions: int, references: int) -> int:
         return comb(captions or references, 2)
 

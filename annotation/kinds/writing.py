@@ -23,6 +23,8 @@ class Writing(Kind):
     export_columns = ["item", "image", "rater", "caption", "review", *COMMON_COLUMNS]
     results_template = "annotation/_writing_results.html"
     probed = False  # the researcher reads every answer
+    raters_label = "Captions an image"
+    not_asked = ["criteria", "scale", "one_screen", "with_reference", "systems", "uniform_style"]
 
     def check(self, study: Study, contenders: Sequence[Contender]) -> None:
         if contenders or study.criteria:

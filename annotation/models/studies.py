@@ -1,3 +1,5 @@
+from typing import TYPE_CHECKING
+
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
@@ -6,6 +8,9 @@ from django.urls import reverse
 
 from annotation.design import house_style
 from webapp.datasets.models import Dataset, Image, Output, Reference, System
+
+if TYPE_CHECKING:
+    from annotation.kinds.base import Kind
 
 
 class Study(models.Model):
@@ -79,6 +84,12 @@ class Study(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("studies:results", args=[self.pk])
+
+    @property
+    def rules(self) -> "Kind":
+        from annotation.kinds import KINDS
+
+        return KINDS[self.kind]
 
     def shown(self, caption: str) -> str:
         return house_style(caption) if self.uniform_style else caption

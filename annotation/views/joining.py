@@ -9,7 +9,6 @@ from django.utils.crypto import constant_time_compare
 from django.views.decorators.http import require_GET
 
 from annotation.forms.join import WORKER_ID, JoinForm
-from annotation.kinds import kind_of
 from annotation.models import Invitation, Rater, Study
 from annotation.raters import enrol, is_full, personal_secret
 from webapp.accounts.access import public
@@ -46,7 +45,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             if not user:
                 login(request, rater.user)
             return redirect("rating:page", study.pk)
-    context = {"study": study, "kind": kind_of(study), "screens": kind_of(study).screens(study)}
+    context = {"study": study, "kind": study.rules, "screens": study.rules.screens(study)}
     return render(request, "annotation/join.html", context | {"form": form, "full": full})
 
 

@@ -9,7 +9,6 @@ from django.urls import reverse
 from django.views.decorators.http import require_GET, require_POST
 
 from annotation import handout, sync, tickets
-from annotation.kinds import kind_of
 from annotation.locks import turn
 from annotation.models import Rater, Study
 from annotation.probes import copy_examples
@@ -25,7 +24,7 @@ PREVIEW_SCREENS = 10
 @signed_in
 def my_studies(request: HttpRequest) -> HttpResponse:
     raters = current_user(request).raters.select_related("study").order_by("-pk")
-    return render(request, "annotation/my_studies.html", {"rows": [(r, kind_of(r.study)) for r in raters]})
+    return render(request, "annotation/my_studies.html", {"rows": [(r, r.study.rules) for r in raters]})
 
 
 @signed_in
@@ -45,7 +44,7 @@ def preview(request: HttpRequest, study_id: int) -> HttpResponse:
     """The rating page on a few items, for a researcher. It claims and stores nothing."""
     study = get_object_or_404(Study.objects.exclude(kind="imported"), pk=study_id)
     nobody = Rater(pk=0, study=study, number=0)
-    kind = kind_of(study)
+    kind = study.rules
     sample = study.items.filter(active=True, block=0).order_by("pk").values_list("pk", flat=True)
     parts = handout.item_parts(nobody, list(sample))
     parts = [part._replace(stage=stage) for part in parts for stage in kind.screens(study)]
@@ -60,7 +59,7 @@ def preview(request: HttpRequest, study_id: int) -> HttpResponse:
 
 
 def _rating_page(request: HttpRequest, study: Study, config: dict[str, Any], **context: Any) -> HttpResponse:
-    context |= {"study": study, "kind": kind_of(study), "screens": kind_of(study).screens(study), "config": config}
+    context |= {"study": study, "kind": study.rules, "screens": study.rules.screens(study), "config": config}
     response = render(request, "annotation/rate.html", context)
     response["Cache-Control"] = "no-store"  # going back must not bring back items that are already answered
     return response

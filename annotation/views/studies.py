@@ -12,7 +12,6 @@ from django.views.decorators.http import require_POST
 from annotation import studies
 from annotation.forms.design import StudyForm
 from annotation.forms.settings import ExtendForm
-from annotation.kinds import kind_of
 from annotation.models import Answer, Study
 from annotation.predictions import start_predictions
 from annotation.presets import PRESETS
@@ -28,7 +27,7 @@ def study_list(request: HttpRequest, dataset_id: int | None = None) -> HttpRespo
     found = (dataset.studies if dataset else Study.objects).select_related("dataset")
     page = Paginator(found, 30).get_page(request.GET.get("page"))
     counts = progress(list(page))
-    context = {"dataset": dataset, "page": page, "rows": [(s, kind_of(s), counts[s.pk]) for s in page]}
+    context = {"dataset": dataset, "page": page, "rows": [(s, s.rules, counts[s.pk]) for s in page]}
     return render(request, f"annotation/{'dataset_studies' if dataset else 'list'}.html", context)
 
 
@@ -52,7 +51,7 @@ def new(request: HttpRequest) -> HttpResponse:
 
 def study_context(study_id: int) -> dict[str, Any]:
     study = get_object_or_404(Study.objects.select_related("dataset"), pk=study_id)
-    return {"study": study, "kind": kind_of(study)}
+    return {"study": study, "kind": study.rules}
 
 
 def results(request: HttpRequest, study_id: int) -> HttpResponse:

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from annotation.extensions import pair_labels
-from annotation.kinds import kind_of
 from annotation.raters import set_excluded
 from annotation.studies import create_study, extend, set_state
 from evaluation.graphs.actions import choose_set, store_graphs
@@ -163,7 +162,7 @@ def test_two_systems_identical_captions_are_not_asked_but_are_counted(db):
     set_state(study, "open")
     assert len(Simulated(study).finish(longer).seen) == 6
 
-    results = kind_of(study).results(study)
+    results = study.rules.results(study)
     assert (results["differ"]["share"], results["says_more"]) == (0.75, {"plain": 0, "rich": 3})
 
 
@@ -175,7 +174,7 @@ def test_a_flagged_pair_counts_whether_or_not_the_others_agree(db):
     Simulated(study).finish(lambda item: longer(item) if item["stage"] == 2 or SHORT in item["texts"] else [3])
 
     assert steady.finish(longer).reply["state"] != "more"
-    assert kind_of(study).results(study)["differ"]["share"] == 0.5
+    assert study.rules.results(study)["differ"]["share"] == 0.5
 
 
 def test_the_shares_are_also_given_as_they_were_before_an_exclusion(db):
@@ -183,6 +182,6 @@ def test_the_shares_are_also_given_as_they_were_before_an_exclusion(db):
     set_excluded(Simulated(study).finish(longer).rater, True)
     vote(Simulated(study), None)
 
-    results = kind_of(study).results(study)
+    results = study.rules.results(study)
     assert (results["differ"]["share"], results["entail"]) == (0, None)
     assert (results["with_excluded"]["differ"]["share"], results["with_excluded"]["entail"]["share"]) == (1, 1)

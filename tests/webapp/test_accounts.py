@@ -2,17 +2,10 @@ import pytest
 from django.test import Client
 from django.urls import reverse
 
-from webapp.accounts.actions import create_token, create_user, first_admin, sign_in_link
+from webapp.accounts.actions import create_token, first_admin, sign_in_link
 from webapp.accounts.models import ApiToken, User
 
 PASSWORD = "correct horse battery"
-
-
-@pytest.fixture
-def admin(db):
-    client = Client()
-    client.force_login(create_user("boss", User.Role.ADMIN))
-    return client
 
 
 def sign_in(username, password, address="127.0.0.1"):

@@ -16,8 +16,7 @@ from evaluation.scores.models import ImportedMetric
 from tests.annotation.studies import Simulated, make_study
 from tests.factories import make_dataset, make_system
 from tests.webapp.test_access import every_url
-from webapp.accounts.actions import create_token, create_user
-from webapp.accounts.models import User
+from webapp.accounts.actions import create_token
 from webapp.audit.models import Event
 from webapp.datasets.imports import import_dataset, save_outputs
 from webapp.features.actions import Placed, record_features
@@ -26,18 +25,6 @@ from webapp.features.store import Location
 from webapp.trained.models import TrainedModel
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def ada(db):
-    return create_user("ada", User.Role.ADMIN)
-
-
-@pytest.fixture
-def admin(ada):
-    client = Client()
-    client.force_login(ada)
-    return client
 
 
 def entries():

@@ -1,10 +1,13 @@
 import io
 import re
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
+from annotation.kinds import KINDS
+from annotation.presets import PRESETS
 from annotation.raters import set_excluded
 from tests.annotation.latex import compiled_rows, compiled_text
 from tests.annotation.studies import download, make_study
@@ -87,3 +90,22 @@ def test_a_study_without_answers_has_pages_but_no_report(api, web):
     assert "Nothing to report yet" in web.get(f"/studies/{study.pk}/report/").text
     assert "No ratings yet." in web.get(study.get_absolute_url()).text
     assert "Which metrics follow" in web.get(f"/studies/{study.pk}/metrics/").text
+
+
+@pytest.mark.parametrize(("parent", "table"), [("likert", "means"), ("preference", "preferences")])
+def test_a_new_kind_needs_only_its_class_and_a_preset(api, web, rated, monkeypatch, parent, table):
+    class Mine(type(KINDS[parent])):
+        raters_label = "Judges an item"
+
+        def describe_task(self, study):
+            return "and did it my way."
+
+    monkeypatch.setitem(KINDS, "mine", Mine())
+    monkeypatch.setitem(PRESETS, "mine", replace(PRESETS["paper1"], kind="mine"))
+    study = rated(lambda item, rater: [1 + item.pk % 2] * 3, preset="mine")
+
+    assert "Judges an item" in web.get("/studies/new/", {"dataset": study.dataset_id, "preset": "mine"}).text
+    assert "disc" in web.get(study.get_absolute_url()).text
+    files = report(api, study)
+    assert "disc" in files[f"tables/{table}.tex"]
+    assert "saw an image and did it my way." in files["report.tex"]

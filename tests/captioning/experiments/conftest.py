@@ -4,7 +4,7 @@ import pytest
 from django.core.management import call_command
 
 from captioning.experiments import judges
-from tests.captioning.runs.conftest import admin, boss, dataset, encoder, finish, nli_model  # noqa: F401
+from tests.captioning.runs.conftest import dataset, encoder, finish, nli_model  # noqa: F401
 from webapp.datasets.models import Dataset, Image, Reference
 from webapp.jobs import foreground, kinds, supervisor
 

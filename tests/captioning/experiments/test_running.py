@@ -201,8 +201,8 @@ def test_an_admin_starts_one_with_a_click_a_file_or_a_request(dataset, admin, we
 
 
 @pytest.mark.slow
-def test_a_queued_experiment_is_cancelled_resumed_and_deleted_from_its_page(dataset, admin, boss, finish):
-    experiment = actions.launch_experiment(dataset, boss, only=["attn"], file="mine", text=PLAIN)
+def test_a_queued_experiment_is_cancelled_resumed_and_deleted_from_its_page(dataset, admin, ada, finish):
+    experiment = actions.launch_experiment(dataset, ada, only=["attn"], file="mine", text=PLAIN)
 
     def press(button):
         return admin.post(reverse(f"experiments:{button}", args=[experiment.pk]))

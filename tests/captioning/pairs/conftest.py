@@ -1,1 +1,1 @@
-from tests.captioning.runs.conftest import admin, boss, dataset, encoder, finish, nli_model  # noqa: F401
+from tests.captioning.runs.conftest import dataset, encoder, finish, nli_model  # noqa: F401

@@ -1,15 +1,12 @@
 import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
-from django.test import Client
 
 from captioning.recipes import load_recipe
 from captioning.recipes.settings import PHASES
 from captioning.runs import actions
 from tests.captioning.runs.colours import COLOURS, QUICK, draw
 from tests.evaluation.inference.tiny_model import save_tiny_model
-from webapp.accounts.actions import create_user
-from webapp.accounts.models import User
 from webapp.datasets.models import Dataset, Image, Reference
 
 
@@ -50,19 +47,6 @@ def dataset(db, encoder, nli_model, monkeypatch):
         texts = [f"a {colour} ball", f"the small {colour} ball on grass", f"a dog runs with a {colour} ball"]
         Reference.objects.bulk_create(Reference(image=image, position=n, text=text) for n, text in enumerate(texts))
     return dataset
-
-
-@pytest.fixture
-def boss(db):
-    return create_user("ada", User.Role.ADMIN)
-
-
-@pytest.fixture
-def admin(boss):
-    """A test client that is signed in as an admin."""
-    client = Client()
-    client.force_login(boss)
-    return client
 
 
 @pytest.fixture

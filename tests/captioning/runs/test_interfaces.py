@@ -186,17 +186,17 @@ def test_an_axis_holds_its_values(low, high):
     assert 2 <= len(ticks) <= 8
 
 
-def test_the_demo_trains_with_no_model_to_download(boss, admin, finish):
+def test_the_demo_trains_with_no_model_to_download(ada, admin, finish):
     for _ in range(2):
-        add_training_dataset(Demo(None, boss, "/"))
+        add_training_dataset(Demo(None, ada, "/"))
     asked = {"name": "toy", "recipe": "attn+rswr", "preset": "toy"}
     admin.post(f"/api/datasets/{Dataset.objects.get(name=NAME).pk}/train/", asked)
     assert {job.kind for job in finish()} == {"train", "caption-test-split", "score"}
 
 
 @pytest.mark.browser
-def test_an_admin_starts_a_run_in_the_browser_and_watches_it_end(open_page, dataset, boss, finish):
-    page = open_page(boss)
+def test_an_admin_starts_a_run_in_the_browser_and_watches_it_end(open_page, dataset, ada, finish):
+    page = open_page(ada)
     page.goto(reverse("runs:list", args=[dataset.pk]))
     page.get_by_role("link", name="New run").click()
     page.get_by_label("Name", exact=True).fill("mine")
