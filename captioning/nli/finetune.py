@@ -21,7 +21,6 @@ SORTED_BATCHES = 50  # Pairs are sorted by length within this many batches, whic
 @dataclass(frozen=True)
 class Outcome:
     base: str  # The encoder and its revision.
-    pairs: int
     too_long: int
     accuracy: float
 
@@ -80,7 +79,7 @@ def finetune(
     progress("Validating", 1, 1)
     entailment = EntailmentModel(str(folder)).score([pair[:2] for pair in validation])[:, 0]
     accuracy = np.mean((entailment > 0.5) == [pair.entails for pair in validation])
-    return Outcome(f"{files.name}@{files.revision[:8]}", len(readable), len(training) - len(readable), float(accuracy))
+    return Outcome(f"{files.name}@{files.revision[:8]}", len(training) - len(readable), float(accuracy))
 
 
 def _batch(rows: np.ndarray, lengths: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:

@@ -23,6 +23,8 @@ from webapp.trained.models import TrainedModel
 
 VALIDATION_POOL = 1000
 NETWORK_NAMES = {"scan": "SCAN t-i LSE", "vse++": "VSE++"}
+# Past any seed that can be asked for. Or a judge with the same options would be the very retriever that taught.
+REWARD_SEEDS = 2**31
 
 
 @job_kind(kinds.TRAIN_RETRIEVER, "gpu", admin_only=True)
@@ -45,9 +47,10 @@ def _train_retriever(job: Run) -> TrainedModel:
         training.Examples(list(references.values()), open_features(feature_set, list(references)))
         for references in map(load_references, (splits.training, splits.validation[:VALIDATION_POOL]))
     )
+    seed = options["seed"] + REWARD_SEEDS * (job.settings["model_kind"] == TrainedModel.Kind.REWARD)
     with explain_lack_of_memory("Lower the retriever's width."):
         retriever, recall = training.train_retriever(
-            training=learned, validation=checked, progress=_progress(job), **options
+            training=learned, validation=checked, progress=_progress(job), **options | {"seed": seed}
         )
     recalls = ", ".join(f"R@{k} {100 * share:.1f}" for k, share in zip(training.CUTOFFS, recall, strict=True))
     origin = (

@@ -10,7 +10,9 @@ from captioning.pairs.actions import RANK, SCORE
 from captioning.recipes import list_recipes
 from captioning.runs import actions, kinds
 from captioning.runs.models import Reading, TrainingRun, Validation
+from captioning.runs.retrievers import size_retriever
 from captioning.runs.splits import find_splits
+from captioning.runs.tools import TrainRetriever
 from captioning.runs.work import features, training
 from captioning.runs.work.inputs import load_split
 from captioning.training.events import Validated
@@ -26,6 +28,7 @@ from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
 from webapp.services import child
 from webapp.stored import local_path
+from webapp.trained.actions import local_folder
 
 pytestmark = pytest.mark.slow
 
@@ -108,6 +111,16 @@ def test_what_exists_is_not_made_again(dataset, plan, finish):
     finish()
     assert "Taken from first" in second.ordered_steps[0].result["notes"][0]
     assert weights(second, "mle") == weights(first, "mle") != weights(third, "mle")
+
+
+def test_a_judge_with_the_options_of_discs_retriever_is_another_model(dataset, plan, finish):
+    run = plan(recipe="disc")
+    TrainRetriever.check(dataset, size_retriever(run.loaded.first_phase) | {"name": "judge"}, None).plan(None)
+    finish()
+    reward, judge = (local_folder(dataset.retrievers.get(name=name)) for name in (run.retriever, "judge"))
+
+    assert (reward / "shape.json").read_bytes() == (judge / "shape.json").read_bytes()
+    assert (reward / "model.safetensors").read_bytes() != (judge / "model.safetensors").read_bytes()
 
 
 def test_any_phase_is_taken_from_a_twin_that_began_alike_and_still_decodes_in_its_own_way(dataset, plan, finish):
