@@ -80,10 +80,13 @@ def launch_experiment(
     return experiment
 
 
+@transaction.atomic
 def extend_experiment(
     experiment: Experiment, user: User | None, only: Sequence[str] = (), seeds: Sequence[int] = ()
 ) -> None:
     """Add rows or seeds. Given neither, carry on with those that it has."""
+    Dataset.objects.select_for_update(no_key=True).get(pk=experiment.dataset_id)  # Two requests take turns.
+    drop_outdated(experiment)  # Or a mean would mix runs on the old data or graphs with runs on the new.
     asked = list(experiment.members.values_list("row", "seed"))
     start_experiment(experiment, experiment.definition.choose(only, seeds) if only or seeds else asked, user)
 

@@ -14,7 +14,7 @@ from rest_framework import serializers as s
 
 from captioning.recipes import load_recipe, refuse_idle_methods
 from captioning.recipes.settings import KEYS, PHASES, Value
-from captioning.runs.models import FIRST
+from captioning.runs.models import list_endings
 from evaluation.graphs.serializers import read
 from evaluation.metrics import COLUMNS
 from webapp.errors import UserError
@@ -101,7 +101,7 @@ class Definition:
             merged = _overlay(common, row.settings)
             recipe = load_recipe(row.recipe, preset, merged)
             refuse_idle_methods(recipe)
-            systems = [*recipe.phases, *[FIRST] * (recipe.values["network"] == "two-stage")]
+            systems = list_endings(recipe)
             if row.system not in ("", *systems):
                 raise UserError(f"Its run has no system “{row.system}”, only {', '.join(systems)}.")
             if "seed" in merged:

@@ -29,6 +29,7 @@ class Judge(NamedTuple):
     metric: Metric
     shares_encoder: bool
     about: str
+    sees_imported: bool = False  # Features whose encoder is not known.
 
 
 def is_retrieval(column: str) -> bool:
@@ -95,7 +96,8 @@ def list_judges(experiment: Experiment) -> dict[str, Judge]:
             about = f"{model.settings['network']}, trained here on {model.feature_set}"
             if model.settings.get("data") != describe_data(model.feature_set):
                 about += " before the dataset or these features last changed"
-            judges[name] = Judge(name, metrics[model.pk], share_encoder(features, model.feature_set), about)
+            shares = share_encoder(features, model.feature_set)
+            judges[name] = Judge(name, metrics[model.pk], shares, about, not model.feature_set.encoder)
         elif name == PRETRAINED:
             judges[name] = Judge(name, METRICS["retrieval"], _name_encoder(features) == PRETRAINED, "pretrained SigLIP")
     return judges

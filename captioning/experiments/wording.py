@@ -46,6 +46,8 @@ def describe_judges(results: Results) -> Iterator[str]:
     for judge in results.judges.values():
         if judge.shares_encoder:
             relation = "It shares its encoder with the captioners' features, which may flatter R@K."
+        elif judge.sees_imported:
+            relation = "Its features are imported, so whether it shares the captioners' encoder is not known here."
         elif experiment.feature_set.encoder:
             relation = "It shares no encoder with the captioners' features."
         else:

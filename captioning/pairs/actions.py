@@ -1,6 +1,6 @@
 """Plan the steps that score a dataset's references, and read the pairs that a threshold keeps.
 
-For `ir`, pass both `plan_pairs` and `load_pairs` the run's maximum-likelihood settings as `captioner`: its retriever is
+For `ir`, pass both `plan_pairs` and `load_pairs` the run's first phase as `captioner`: its retriever is sized as
 DISC's, which shrinks with a small captioner. Without them it has the published size.
 """
 
@@ -10,10 +10,9 @@ from typing import Any
 from captioning.pairs import tables
 from captioning.pairs.selectors import find_selector, select_pairs
 from captioning.recipes.settings import Settings
+from captioning.runs.graphs import plan_training_graphs
 from captioning.runs.retrievers import find_retriever, plan_retriever, size_retriever
 from captioning.runs.splits import find_splits
-from evaluation.graphs import lookup
-from evaluation.graphs.actions import GRAPHS, plan_graphs
 from evaluation.graphs.models import GraphSet
 from webapp.accounts.models import User
 from webapp.datasets.models import Dataset
@@ -39,14 +38,11 @@ def plan_pairs(
     They need the steps in `after`, which are not returned. Graphs or a retriever planned there are not planned again.
     """
     label, retriever = find_selector(selector).label, None
-    training = find_splits(dataset, needs_test=False).training
+    splits = find_splits(dataset, needs_test=False)
     settings: dict[str, Any] = {"dataset": dataset.pk, "selector": selector}
     steps: list[Job] = []
     if selector == "nli":
-        lacking = lookup.without_graph(training, lookup.current_set(dataset))
-        splits = set(lacking.order_by().values_list("split", flat=True).distinct())
-        splits -= {step.settings["split"] for step in after if step.kind == GRAPHS}
-        steps = [create_job(GRAPHS, *plan_graphs(dataset, split, None, ""), user) for split in sorted(splits)]
+        steps = plan_training_graphs(dataset, splits, user, after)
     elif selector == "ir":
         assert feature_set
         options = size_retriever(captioner or Settings())

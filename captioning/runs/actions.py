@@ -9,11 +9,11 @@ from captioning.pairs.actions import plan_pairs
 from captioning.recipes import Recipe, load_recipe, refuse_idle_methods
 from captioning.recipes.settings import PHASES, Value
 from captioning.runs import kinds
-from captioning.runs.models import FIRST, TrainingRun
+from captioning.runs.graphs import plan_training_graphs
+from captioning.runs.models import FIRST, TrainingRun, list_endings
 from captioning.runs.retrievers import plan_retriever, size_retriever
 from captioning.runs.splits import Splits, find_splits
 from evaluation.graphs import lookup
-from evaluation.graphs.actions import GRAPHS, plan_graphs
 from webapp.accounts.models import User
 from webapp.datasets.formats.values import some
 from webapp.datasets.imports.report import check_name
@@ -76,9 +76,8 @@ def plan_run(
     """A run with its steps, which no worker has been told about."""
     loaded = load_recipe(recipe, preset, changes)
     refuse_idle_methods(loaded)
-    endings = [*loaded.phases, *[FIRST] * (loaded.values["network"] == "two-stage")]
     Dataset.objects.select_for_update(no_key=True).get(pk=dataset.pk)  # Two requests for one name take turns.
-    name, splits = check_free_name(dataset, name, [f":{each}" for each in endings]), find_splits(dataset)
+    name, splits = check_free_name(dataset, name, [f":{each}" for each in list_endings(loaded)]), find_splits(dataset)
     feature_set = choose_features(dataset, features)
     run = TrainingRun.objects.create(
         dataset=dataset,
@@ -90,7 +89,9 @@ def plan_run(
         user=user,
     )
     extraction = plan_extraction(feature_set, splits, user)
-    steps = [*extraction, *_plan_graphs(run, loaded, splits), *_plan_retriever(run, loaded, extraction)]
+    needs_graphs = any(each.needs_graphs for each in loaded.phases.values())
+    graphs = plan_training_graphs(dataset, splits, user) if needs_graphs else []
+    steps = [*extraction, *graphs, *_plan_retriever(run, loaded, extraction)]
     if paraphrase := loaded.phases.get("paraphrase"):
         steps += plan_pairs(dataset, feature_set, paraphrase.pairs, user, steps, loaded.first_phase)
     for phase in loaded.phases:
@@ -125,14 +126,6 @@ def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
     if clash := sorted(taken.intersection(name + ending for ending in ["", *endings])):
         raise UserError(f"{dataset} already has a system or a run named {clash[0]}. Choose another name.")
     return name
-
-
-def _plan_graphs(run: TrainingRun, recipe: Recipe, splits: Splits) -> list[Job]:
-    if not any(settings.needs_graphs for settings in recipe.phases.values()):
-        return []
-    lacking = lookup.without_graph(splits.training, lookup.current_set(run.dataset))
-    names = sorted(lacking.order_by().values_list("split", flat=True).distinct())
-    return [jobs.create_job(GRAPHS, *plan_graphs(run.dataset, name, None, ""), run.user) for name in names]
 
 
 def _plan_retriever(run: TrainingRun, recipe: Recipe, extraction: list[Job]) -> list[Job]:

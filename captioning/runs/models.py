@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from captioning.recipes import Recipe, load_recipe
 from captioning.recipes.settings import PHASES, Settings
+from evaluation.graphs import lookup
 from evaluation.graphs.models import GraphSet
 from webapp.datasets.models import Dataset, Image, System
 from webapp.features.models import FeatureSet
@@ -16,6 +17,11 @@ from webapp.jobs.models import Job
 from webapp.stored import discard_on_commit
 
 FIRST = "first"  # NAME:first is the system of a two-stage run's first captions.
+
+
+def list_endings(recipe: Recipe) -> list[str]:
+    """What follows the colon in the names of a run's systems."""
+    return [*recipe.phases, *[FIRST] * (recipe.values["network"] == "two-stage")]
 
 
 class TrainingRun(models.Model):
@@ -67,6 +73,12 @@ class TrainingRun(models.Model):
     @property
     def is_active(self) -> bool:
         return any(step.is_active for step in self.ordered_steps)
+
+    def pin_graphs(self) -> None:
+        """Later steps keep to the dataset's present graphs, even if it turns to another model meanwhile."""
+        if not self.graph_set:
+            self.graph_set = lookup.current_set(self.dataset)
+            self.save(update_fields=["graph_set"])
 
 
 class Phase(models.Model):

@@ -29,6 +29,9 @@ def caption_test_split(job: Run) -> Message:
     phase = find_row(job, Phase, "phase")
     run, notes = phase.run, []
     if not phase.system:
+        if phase.settings.rerank and phase.settings.graph == "entailment":
+            with job.transaction():
+                run.pin_graphs()
         beams = _search(job, phase)
         captions = {beam.image_id: beam.candidates[0]["text"] for beam in beams}
         options: dict[str, Any] = {"description": _describe(phase), "user": run.user}

@@ -13,7 +13,6 @@ from captioning.runs.work.inputs import load_reward_retriever, load_split
 from captioning.runs.work.rows import find_row
 from captioning.runs.work.twins import digest_inputs, find_twin, name_checkpoint, take_from_twin
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
-from evaluation.graphs import lookup
 from webapp.datasets.formats.values import count
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.stored import discard_on_commit, local_path, scratch_folder, storing
@@ -25,10 +24,8 @@ def train_phase(job: Run) -> Message:
     run, notes = phase.run, []
     if not phase.finished:
         with job.transaction():
-            if phase.settings.needs_graphs and not run.graph_set:
-                # Later phases keep to these graphs, even if the dataset turns to another model meanwhile.
-                run.graph_set = lookup.current_set(run.dataset)
-                run.save(update_fields=["graph_set"])
+            if phase.settings.needs_graphs:
+                run.pin_graphs()
             phase.inputs = digest_inputs(phase)
             phase.save()
         if not phase.last and (twin := find_twin(phase)):

@@ -8,6 +8,7 @@ from captioning.experiments.records import read_records
 from captioning.runs import actions as runs
 from captioning.runs.splits import describe_data
 from captioning.runs.work import training
+from evaluation.graphs.actions import choose_set
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.jobs.actions import claim, create_job
@@ -128,6 +129,30 @@ def test_a_run_on_references_that_have_since_changed_is_not_adopted(dataset):
     assert plan(dataset, only=["attn"])[0].members.first().run.name == "attn-s0"
 
 
+def test_adding_a_seed_on_the_page_drops_those_that_learnt_from_other_data(dataset, admin):
+    experiment, _ = plan(dataset, only=["wr"])
+    run = dataset.runs.get()
+    run.phases.update(facts={"data": describe_data(run.feature_set)})
+    Dataset.objects.update(revision=dataset.revision + 1)
+    admin.post(reverse("experiments:resume", args=[experiment.pk]), {"only": "wr", "seeds": "1"})
+
+    assert list(experiment.members.values_list("seed", "run")) == [(0, None), (1, None)]
+
+
+@pytest.mark.slow
+def test_a_run_that_another_entailment_model_reranked_is_not_adopted(dataset, nli_model, finish):
+    text = PLAIN.replace("attn = {}", "attn = { settings = { rerank = true, rl.epochs = 0 } }")
+    text = text.partition('"attn:mle"')[0]
+    choose_set(dataset, nli_model, "0")
+    experiment, _ = plan(dataset, text=text)
+    finish()
+    assert plan(dataset, text=text)[0].members.get().run.name == "attn-s0"
+    choose_set(dataset, "another model", "0")
+    plan(dataset, text=text)
+
+    assert experiment.members.get().run.name == "attn-s0-2"
+
+
 def test_runs_are_adopted_whatever_their_name_and_twins_wait_for_the_first(dataset):
     own = runs.plan_run(dataset, "by hand", "attn", None, "toy", QUICK)
     runs.plan_run(dataset, "wider", "attn", None, "toy", QUICK | {"seed": 1, "width": 24})
@@ -180,6 +205,9 @@ def test_the_default_judge_has_another_encoder_and_one_that_has_not_is_marked(da
     page = web.get(experiment.get_absolute_url()).text
     assert "R@1 (same encoder)" in page
     assert "It shares its encoder" in page
+    keep("unknown", dataset.feature_sets.create(name="imported"))
+    plan(dataset, text=FILE, only=["attn"], retrievers=["unknown"])
+    assert "Its features are imported" in web.get(experiment.get_absolute_url()).text
 
 
 def test_an_admin_starts_one_with_a_click_a_file_or_a_request(dataset, admin, web):
