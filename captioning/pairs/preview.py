@@ -29,7 +29,8 @@ def start_scoring(dataset: Dataset, user: User, selector: str, features: str = "
     if selector == "ir":
         feature_set = choose_features(dataset, features)
         steps = plan_extraction(feature_set, find_splits(dataset, needs_test=False), user)
-    steps += actions.plan_pairs(dataset, feature_set, selector, user, steps, load_recipe("attn", preset).phases["mle"])
+    captioner = load_recipe("paraphrase-ir", preset).first_phase  # So that a run trains on the pairs that were shown.
+    steps += actions.plan_pairs(dataset, feature_set, selector, user, steps, captioner)
     if not steps:
         raise UserError("These scores are up to date.")
     for step in steps:

@@ -5,7 +5,8 @@ from django.urls import reverse
 
 from captioning.pairs.actions import load_pairs, plan_pairs
 from captioning.pairs.models import PairTable
-from captioning.recipes import load_recipe
+from captioning.pairs.preview import start_scoring
+from captioning.recipes import list_presets, load_recipe
 from captioning.runs.actions import choose_features, plan_extraction, plan_run
 from captioning.runs.splits import find_splits
 from evaluation.graphs import lookup
@@ -16,7 +17,7 @@ from webapp.datasets.models import Dataset, Reference
 from webapp.errors import UserError
 from webapp.trained.models import TrainedModel
 
-LONGER = QUICK | {"mle.epochs": 12}
+LONGER = QUICK | {"mle.epochs": 20}  # Long enough for the retriever to tell colours apart.
 
 
 def training_ids(dataset):
@@ -107,6 +108,14 @@ def test_ranks_come_from_discs_retriever_which_never_judges(dataset, api, finish
     assert all(pair["simpler"]["score"] > pair["richer"]["score"] for pair in kept["examples"])
     with pytest.raises(UserError, match="retriever"):
         load_pairs(dataset, features, "ir", 1, [])  # The published size was never trained.
+
+
+@pytest.mark.parametrize("preset", ["", *list_presets()])
+def test_the_page_ranks_with_the_retriever_that_a_run_will_use(dataset, ada, preset):
+    shown = start_scoring(dataset, ada, "ir", preset=preset)
+    run = plan_run(dataset, "mine", "paraphrase-ir", None, preset)
+
+    assert [step.settings for step in run.ordered_steps if step.kind == shown.kind] == [shown.settings]
 
 
 def test_refusals_name_their_cause(dataset, web, api):
