@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import platformdirs
@@ -30,7 +31,8 @@ def fetch(name: str, specs: list[str], *, dependencies: bool = True) -> Path:
             print(f"Fetching {', '.join(specs)} (first use only)...", file=sys.stderr, flush=True)
             shutil.rmtree(prefix, ignore_errors=True)
             try:
-                asyncio.run(_install(prefix, specs, dependencies))
+                with ThreadPoolExecutor(1) as thread:  # A notebook's own thread already has an event loop.
+                    thread.submit(asyncio.run, _install(prefix, specs, dependencies)).result()
             except Exception as error:  # rattler's exceptions share no base class
                 raise UserError(f"Could not fetch {', '.join(specs)} from conda-forge: {error}") from error
             complete.touch()
