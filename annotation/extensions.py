@@ -19,7 +19,7 @@ def pair_labels(image: Image) -> list[people.PairLabel]:
                 label: people.Label = "entailment" if ballot.winner == ENTAILMENT else "neutral"
             elif ballot.winner:
                 label = "says more" if pair.differs else "neither"
-            elif ballot.complete:
+            elif ballot.complete and ballot.votes:
                 label = "no majority"
             else:
                 continue

@@ -185,3 +185,9 @@ def test_the_shares_are_also_given_as_they_were_before_an_exclusion(db):
     results = study.rules.results(study)
     assert (results["differ"]["share"], results["entail"]) == (0, None)
     assert (results["with_excluded"]["differ"]["share"], results["with_excluded"]["entail"]["share"]) == (1, 1)
+
+
+def test_a_pair_that_everyone_flagged_has_no_label_on_its_images_graph(db):
+    study = pair_study(raters=1)
+    Simulated(study).flag()
+    assert pair_labels(study.items.get().image) == []
