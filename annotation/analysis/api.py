@@ -20,8 +20,7 @@ from annotation.analysis.results import set_baselines, study_results
 from annotation.analysis.scatter import Scatter, Scatters
 from annotation.models import Study
 from annotation.serializers import Strict
-from annotation.statistics.command import split_names
-from annotation.statistics.reading import ROLES
+from annotation.statistics.reading import ROLES, split_names
 from webapp.accounts.access import current_user
 from webapp.api.downloads import AnyAccept
 from webapp.api.parsers import JSONParser

@@ -8,8 +8,9 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from django.utils.safestring import SafeString, mark_safe
 
-from annotation.statistics.findings import digits_for, is_choices, number, ranking, span
+from annotation.statistics.findings import digits_for, is_choices, ranking
 from annotation.statistics.table import Document
+from annotation.statistics.wording import number, span
 from evaluation.inference import svg
 from evaluation.inference.graph import clean_for_xml
 from evaluation.inference.layout import measure, wrap

@@ -2,8 +2,7 @@ from typing import Any
 
 from django import forms
 
-from annotation.statistics.command import split_names
-from annotation.statistics.reading import ROLES
+from annotation.statistics.reading import ROLES, split_names
 from webapp.datasets.models import Dataset
 
 

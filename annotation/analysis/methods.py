@@ -4,9 +4,9 @@ from annotation.analysis.imported import IMPORTED, origin_of
 from annotation.analysis.loading import criteria_of
 from annotation.disclosure import facts
 from annotation.models import Answer, Study
-from annotation.statistics.findings import listed, number, span
 from annotation.statistics.table import Document
 from annotation.statistics.uncertainty import RESAMPLES
+from annotation.statistics.wording import listed, number, span
 from webapp.datasets.formats.values import count
 
 UNKNOWN = "Not recorded: for the authors to fill in."
@@ -132,7 +132,7 @@ def _describe_exclusions(study: Study, happened: Document, results: Document) ->
     why = "; ".join(filter(None, reasons))
     judgements = study.answers.filter(status=Answer.Status.EXCLUDED, flag="").count()
     text = f"We excluded {count(excluded, 'rater')}{why and f' ({why})'}, with {count(judgements, 'judgement')}."
-    if (other := results.get("with_excluded")) and other["comparisons"]:
+    if (other := results.get("with_excluded", {})).get("comparisons"):  # A pair study has shares, and no tests.
         changed = count(len(other["changed"]), "test") if other["changed"] else "no test"
         text += f" Counting those judgements too would change the outcome of {changed}."
     return text

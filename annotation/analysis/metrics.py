@@ -12,27 +12,32 @@ from annotation.analysis.imported import load_references
 from annotation.analysis.loading import load, load_captions
 from annotation.analysis.models import CaptionScores
 from annotation.models import Study
-from annotation.statistics.scoring import Scored, score_captions
+from annotation.statistics.scoring import Scored, check_per_caption, score_captions
 from annotation.statistics.table import Captions, Ratings
 from evaluation.metrics import Corpus, Metric
-from evaluation.scores.boards import TRAINING_SPLITS
-from evaluation.scores.catalog import choose_metrics, imported_id, list_metrics
+from evaluation.metrics.corpus import TRAINING_SPLITS
+from evaluation.scores.catalog import choose_metrics, imported_id, list_metrics, sign_imported
 from evaluation.scores.models import STORED_FLOAT, ImportedScore
+from evaluation.scores.retrievers import retriever_id
 from webapp.datasets.imports.report import Atomic
 from webapp.datasets.models import Reference
 from webapp.errors import UserError
 
 
 def available_metrics(study: Study) -> dict[str, Metric]:
-    return {name: metric for name, metric in list_metrics(study.dataset).items() if not metric.set_level}
+    metrics = list_metrics(study.dataset)
+    return {name: metric for name, metric in metrics.items() if not (metric.set_level or retriever_id(metric))}
 
 
 def choose(study: Study, names: Sequence[str]) -> list[Metric]:
     """The metrics of these names or, given none, the quick ones."""
     metrics = choose_metrics(study.dataset, names)
-    if names and (whole := [metric for metric in metrics if metric.set_level]):
-        raise UserError(f"{whole[0].title} scores a set of captions, and has no score for each.")
-    return [metric for metric in metrics if names or not (metric.set_level or metric.needs_training)]
+    if not names:
+        return [metric for metric in metrics if not (metric.set_level or metric.needs_training)]
+    check_per_caption(metrics)
+    if trained := [metric for metric in metrics if retriever_id(metric)]:
+        raise UserError(f"{trained[0].title} is computed only on the leaderboard. A study can use `retrieval`.")
+    return metrics
 
 
 def describe_inputs(study: Study, metric: Metric) -> str:
@@ -119,4 +124,4 @@ def _gather_imported(ratings: Ratings, captions: Captions, metrics: Iterable[Met
         wanted = zip(images, captions.texts, systems, strict=True)
         values = np.array([[known.get(key, known.get(key[:2], np.nan)) for key in wanted]])
         error = "" if np.isfinite(values).any() else f"{metric.title} has no score for any of these captions."
-        yield Scored(metric, values, f"imported|name:{metric.title}|version:{metric.version}", error=error)
+        yield Scored(metric, values, sign_imported(metric), error=error)

@@ -6,6 +6,7 @@ from typing import Any
 from rest_framework import serializers
 
 from annotation.criteria import MOST_CRITERIA, MOST_POINTS
+from annotation.kinds import KINDS
 from annotation.presets import PRESETS
 from annotation.statistics import power
 from annotation.statistics.reading import MOST_SYSTEMS
@@ -32,19 +33,25 @@ class Design(serializers.Serializer[Any]):
     hourly_pay = serializers.FloatField(min_value=0, max_value=10**9, default=12, help_text="In any currency.")
 
 
+def planned_as(preset: str) -> str:
+    """The name of the built-in kind whose arithmetic suits the preset's, which may be built on it."""
+    kind = KINDS[PRESETS[preset].kind]
+    return next((name for name in ("writing", "pairs", "preference") if isinstance(kind, type(KINDS[name]))), "likert")
+
+
 def plan_study(design: Document) -> Document:
-    preset = PRESETS[design["preset"]]
+    preset, kind = PRESETS[design["preset"]], planned_as(design["preset"])
     systems, images = design["systems"], design.get("images", preset.images)
     raters, criteria = design.get("raters_per_item", preset.raters_per_item), design.get("criteria")
     criteria = criteria or len(preset.criteria) or 1
     plan: Document = {"smallest_difference": None, "smallest_margin": None, "widest_half_interval": None}
-    if preset.kind == "writing":
+    if kind == "writing":
         items: float = images
-    elif preset.kind == "pairs":
+    elif kind == "pairs":
         items = images * (1 if systems else REFERENCE_PAIRS) * (1 + FOLLOWED_UP)
         if images >= FEWEST_IMAGES:
             plan["widest_half_interval"] = critical_t(images - 1) * 0.5 / sqrt(images)
-    elif preset.kind == "preference":
+    elif kind == "preference":
         items = images * comb(systems, 2)
         plan["smallest_margin"] = power.smallest_margin(systems, criteria, images, raters)
     else:
@@ -53,5 +60,5 @@ def plan_study(design: Document) -> Document:
     extra = sum(1 / design[name] for name in ("check_every", "repeat_every") if name in design)
     judgements = round(items * raters * (1 + extra))
     hours = judgements * design["seconds"] / 3600
-    plan |= {"comparisons": comb(systems, 2) * criteria if preset.kind not in ("writing", "pairs") else 0}
+    plan |= {"comparisons": comb(systems, 2) * criteria if kind not in ("writing", "pairs") else 0}
     return plan | {"power": power.POWER, "judgements": judgements, "hours": hours, "cost": hours * design["hourly_pay"]}

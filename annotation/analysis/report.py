@@ -18,7 +18,7 @@ from annotation.analysis.results import finish, study_results, work_out
 from annotation.analysis.scatter import Scatters
 from annotation.models import Answer, Study
 from annotation.statistics.table import Document
-from evaluation.scores.exports import escape_latex, escape_markdown
+from evaluation.typesetting import escape_latex, escape_markdown
 from webapp.errors import UserError
 from webapp.sql import query
 from webapp.tables import table_response
@@ -64,7 +64,7 @@ def _files(study: Study, results: Document) -> Files:
 
     paragraph, datasheet = write_methods(study, results)
     yield "methods.md", f"{escape_markdown(paragraph)}\n"
-    yield "methods.tex", f"{tables.latex_text(paragraph)}\n"
+    yield "methods.tex", f"{escape_latex(paragraph)}\n"
     answers = ("\n\n".join(map(escape_markdown, answer.splitlines())) for answer in datasheet.values())
     sections = (f"## {topic}\n\n{answer}\n" for topic, answer in zip(datasheet, answers, strict=True))
     yield "datasheet.md", "\n".join([f"# Datasheet: {escape_markdown(study.name)}\n", *sections])
@@ -114,7 +114,7 @@ def _whole_document(study: Study, paragraph: str, sheets: Iterable[tables.Sheet]
             "\\usepackage{booktabs,graphicx}",
             "\\begin{document}",
             f"\\section*{{{escape_latex(study.name)}}}",
-            tables.latex_text(paragraph),
+            escape_latex(paragraph),
             *(f"\n{tables.to_latex(sheet)}\\clearpage" for sheet in sheets),
             "\\end{document}\n",
         ]

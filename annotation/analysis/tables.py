@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from annotation.statistics.correlation import BY_CAPTION, BY_SYSTEM, FEWEST_SYSTEMS
-from annotation.statistics.findings import digits_for, explain_marks, number, ranking, span
+from annotation.statistics.correlation import BY_CAPTION, coefficients
+from annotation.statistics.findings import digits_for, explain_marks, ranking
 from annotation.statistics.table import Document
-from evaluation.scores.exports import escape_latex, escape_markdown
+from annotation.statistics.wording import number, with_interval
+from evaluation.typesetting import escape_latex, escape_markdown, latex_table
 
 
 class Entry(NamedTuple):
@@ -55,8 +56,7 @@ def _nuisance(results: Document) -> str:
 
 
 def _with_interval(value: float | None, low: float | None, high: float | None, digits: int = 2) -> Entry:
-    interval = span(low, high, digits)
-    return Entry(number(value, digits) + (interval and f" ({interval})"))
+    return Entry(with_interval(value, low, high, digits))
 
 
 def shi2021(results: Document) -> Sheet:
@@ -128,41 +128,23 @@ def proportions(results: Document) -> Sheet:
 
 def correlations(results: Document, criterion: str) -> Sheet:
     found = [each for each in results["metrics"]["correlations"] if each["criterion"] == criterion]
-    enough = any(each["systems"] >= FEWEST_SYSTEMS for each in found)
-    headings = BY_CAPTION | (BY_SYSTEM if enough else {})
+    headings = coefficients(found)
     rows = [[Entry(each["metric"]), *(_with_interval(**each[key], digits=3) for key in headings)] for each in found]
     caption = f"Correlation of metrics with {criterion}, with 95% intervals."
-    caption += " There are too few systems to correlate by system." * (not enough)
+    caption += " There are too few systems to correlate by system." * (headings == BY_CAPTION)
     return Sheet(["Metric", *headings.values()], [rows], caption)
-
-
-def latex_text(words: str) -> str:
-    return escape_latex(words).replace("−", "$-$").replace("–", "--")
 
 
 def to_latex(sheet: Sheet) -> str:
     def entry(cell: Entry) -> str:
-        shown = f"\\textbf{{{latex_text(cell.text)}}}" if cell.bold else latex_text(cell.text)
+        shown = f"\\textbf{{{escape_latex(cell.text)}}}" if cell.bold else escape_latex(cell.text)
         return shown + (cell.mark and f"\\rlap{{{cell.mark}}}")
 
-    body = ["    \\toprule", f"    {' & '.join(map(latex_text, sheet.headings))} \\\\"]
+    body = [f"    {' & '.join(map(escape_latex, sheet.headings))} \\\\"]
     for rows in sheet.groups:
         body += ["    \\midrule", *(f"    {' & '.join(map(entry, row))} \\\\" for row in rows)]
     alignment = "l" * sheet.labels + "c" * (len(sheet.headings) - sheet.labels)
-    return "\n".join(
-        [
-            "% Needs \\usepackage{booktabs,graphicx}.",
-            "\\begin{table}",
-            "  \\centering",
-            "  \\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%",
-            f"  \\begin{{tabular}}{{{alignment}}}",
-            *body,
-            "    \\bottomrule",
-            "  \\end{tabular}}",
-            f"  \\caption{{{latex_text(sheet.caption)}}}",
-            "\\end{table}\n",
-        ]
-    )
+    return latex_table(alignment, body, sheet.caption)
 
 
 def to_markdown(sheet: Sheet) -> str:

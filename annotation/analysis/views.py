@@ -10,12 +10,11 @@ from annotation.analysis import jobs, metrics
 from annotation.analysis.forms import ImportForm
 from annotation.analysis.loading import criteria_of
 from annotation.analysis.methods import write_methods
-from annotation.analysis.planning import Design, plan_study
+from annotation.analysis.planning import Design, plan_study, planned_as
 from annotation.analysis.report import report_results
 from annotation.analysis.results import set_baselines, stored_ratings, study_results
 from annotation.analysis.scatter import Scatter, Scatters
-from annotation.presets import PRESETS
-from annotation.statistics.correlation import BY_CAPTION, BY_SYSTEM, FEWEST_SYSTEMS
+from annotation.statistics.correlation import FEWEST_SYSTEMS, coefficients
 from annotation.views.studies import study_context
 from webapp.accounts.access import current_user
 from webapp.datasets.jobs import start_import
@@ -50,7 +49,7 @@ def metrics_page(request: HttpRequest, study_id: int) -> HttpResponse:
 def _describe_scatter(scatter: Scatter, results: dict[str, Any]) -> dict[str, Any]:
     found = [each for each in results["metrics"]["correlations"] if each["criterion"] == scatter.criterion]
     systems = max((each["systems"] for each in found), default=0)
-    headings = BY_CAPTION | (BY_SYSTEM if systems >= FEWEST_SYSTEMS else {})
+    headings = coefficients(found)
     examples = scatter.examples()
     everything = [example for group in examples.values() for example in group]
     images = {i.key: i for i in scatter.study.dataset.images.filter(key__in=[e["image"] for e in everything])}
@@ -103,5 +102,5 @@ def plan(request: HttpRequest) -> HttpResponse:
     design, context = Design(data=given), {}
     if design.is_valid():
         chosen = design.validated_data
-        context = {"plan": plan_study(chosen), "design": chosen, "kind": PRESETS[chosen["preset"]].kind}
+        context = {"plan": plan_study(chosen), "design": chosen, "kind": planned_as(chosen["preset"])}
     return render(request, "annotation/analysis/_estimate.html", context)

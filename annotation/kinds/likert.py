@@ -9,7 +9,7 @@ from annotation.analysis.results import study_results
 from annotation.kinds.base import Kind, Plan, Screen, Written
 from annotation.models import Answer, Contender, Study, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
-from annotation.statistics.findings import listed
+from annotation.statistics.wording import listed
 from webapp.errors import UserError
 
 

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from annotation.statistics.correlation import BY_CAPTION, BY_SYSTEM, FEWEST_SYSTEMS
-from annotation.statistics.files import DEFAULT_METRICS, analyze_table
-from annotation.statistics.findings import digits_for, explain_marks, number, span
-from annotation.statistics.reading import ROLES
+from annotation.statistics.correlation import FEWEST_SYSTEMS, coefficients
+from annotation.statistics.files import analyze_table
+from annotation.statistics.findings import digits_for, explain_marks
+from annotation.statistics.reading import ROLES, split_names
 from annotation.statistics.table import Document
+from annotation.statistics.wording import number, span
+from evaluation.metrics.registry import DEFAULT_METRICS
 from webapp.datasets.formats.values import count
 
 
@@ -23,10 +25,6 @@ def main(argv: list[str]) -> None:
     for note in results["notes"]:
         print(note, file=sys.stderr)
     print(json.dumps(results) if as_json else "\n".join(_describe(results)))
-
-
-def split_names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,7 +76,7 @@ def _describe_metrics(correlations: Sequence[Document]) -> list[str]:
         interval = span(found["low"], found["high"])
         return number(found["value"], 3) + (interval and f" ({interval})")
 
-    headings = BY_CAPTION | (BY_SYSTEM if any(c["systems"] >= FEWEST_SYSTEMS for c in correlations) else {})
+    headings = coefficients(correlations)
     rows = [[found["metric"], *(show(found[key]) for key in headings)] for found in correlations]
     return ["", *_align([["", *headings.values()], *rows])] if rows else []
 

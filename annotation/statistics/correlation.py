@@ -4,7 +4,7 @@ SciPy has these coefficients, but its intervals take captions as independent, an
 slow for a page. So each is computed here together with every observation's pull on it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from math import atanh, comb, sqrt, tanh
 from statistics import NormalDist
 
@@ -36,6 +36,11 @@ def correlate(ratings: Ratings, scores: Mapping[str, np.ndarray]) -> list[Docume
                 | _by_system(ratings, by_credit, people)
             )
     return found
+
+
+def coefficients(correlations: Iterable[Document]) -> dict[str, str]:
+    """The keys and headings that a table of these shows."""
+    return BY_CAPTION | (BY_SYSTEM if any(each["systems"] >= FEWEST_SYSTEMS for each in correlations) else {})
 
 
 def score_items(ratings: Ratings, by_credit: np.ndarray) -> np.ndarray:

@@ -8,13 +8,12 @@ from annotation.statistics.correlation import correlate
 from annotation.statistics.findings import add_marks, summarise
 from annotation.statistics.likert import analyze_scales
 from annotation.statistics.reading import RatingsFile, cited_images, read_ratings, resolve_caption_ids
-from annotation.statistics.scoring import score_captions
+from annotation.statistics.scoring import check_per_caption, score_captions
 from annotation.statistics.table import Document
 from evaluation.metrics import Corpus, find_metrics
+from evaluation.metrics.registry import DEFAULT_METRICS
 from webapp.datasets.formats import Matcher, read_references
 from webapp.errors import UserError
-
-DEFAULT_METRICS = ("bleu", "rouge", "cider")
 
 
 def analyze_table(
@@ -42,8 +41,7 @@ def analyze_table(
 
 def _compare_with_metrics(file: RatingsFile, path: Path, names: Iterable[str]) -> Document:
     metrics = find_metrics(names)
-    if whole := [metric.title for metric in metrics if metric.set_level]:
-        raise UserError(f"{whole[0]} scores a set of captions, and has no score for each.")
+    check_per_caption(metrics)
     if not any(file.captions.texts):
         raise UserError(f"{file.name} has no column of captions for the metrics to score.")
     known = read_references(path)

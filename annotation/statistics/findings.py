@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from annotation.statistics.table import Document
 from annotation.statistics.uncertainty import FEWEST_IMAGES
+from annotation.statistics.wording import listed, number, p_value, span
 from webapp.datasets.formats.values import count, some
 from webapp.errors import UserError
 
@@ -15,29 +16,10 @@ UNTESTED = {
 }
 
 
-def number(value: float | None, digits: int = 2, *, sign: bool = False) -> str:
-    if value is None:
-        return "–"
-    value = round(value, digits) + 0.0
-    return f"{value:{'+' if sign and value else ''}.{digits}f}".replace("-", "−")
-
-
-def span(low: float | None, high: float | None, digits: int = 2) -> str:
-    return "" if low is None else f"{number(low, digits)} to {number(high, digits)}"
-
-
 def digits_for(results: Document, criterion: str) -> int:
     """One more for a criterion, such as a penalty, whose means are all near zero."""
     means = [abs(system["criteria"][criterion].get("mean") or 0) for system in results["systems"]]
     return 3 if 0 < max(means) < 0.1 else 2
-
-
-def p_value(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def listed(names: Sequence[str], word: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def is_choices(results: Document) -> bool:

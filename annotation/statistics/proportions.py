@@ -3,7 +3,7 @@ from typing import TypedDict
 
 import numpy as np
 
-RESAMPLES = 2000
+from annotation.statistics.uncertainty import RESAMPLES
 
 
 class Proportion(TypedDict):

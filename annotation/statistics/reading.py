@@ -62,6 +62,10 @@ class RatingsFile:
     notes: list[str] = field(default_factory=list)
 
 
+def split_names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def read_ratings(
     source: Path | str | Sequence[Mapping[str, Any]],
     columns: Mapping[str, str] | None = None,

@@ -12,6 +12,7 @@ from evaluation.metrics import Corpus, Metric, Options, Scorer
 from evaluation.metrics.measure import Progress
 from webapp.datasets.formats.tables import plain
 from webapp.datasets.formats.values import count
+from webapp.errors import UserError
 
 
 @dataclass
@@ -21,6 +22,11 @@ class Scored:
     signature: str = ""
     notes: list[str] = field(default_factory=list)
     error: str = ""
+
+
+def check_per_caption(metrics: Sequence[Metric]) -> None:
+    if whole := [metric for metric in metrics if metric.set_level]:
+        raise UserError(f"{whole[0].title} scores a set of captions, and has no score for each.")
 
 
 def score_captions(

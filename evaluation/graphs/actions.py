@@ -12,7 +12,7 @@ from evaluation.graphs.lookup import check_split
 from evaluation.graphs.models import STORED_FLOAT, GraphSet, ImageGraph
 from evaluation.inference import ranking
 from webapp.accounts.models import User
-from webapp.datasets.formats.values import some
+from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset, Reference, System
 from webapp.errors import UserError
 from webapp.jobs.actions import start_job
@@ -76,7 +76,7 @@ def _plan(
         )
     scope = f", {split} split" if split else ""
     if ids is not None:
-        scope += f", {len(ids):,} image{'s' * (len(ids) != 1)}"
+        scope += f", {count(len(ids), 'image')}"
     return scope, {"dataset": dataset.pk, "split": split or "", "images": ids, "model": model}
 
 

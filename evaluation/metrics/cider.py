@@ -9,7 +9,6 @@ An end-of-sentence token counts as a word if the caller includes it.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -38,30 +37,11 @@ class Idf:
         frequency[known] = self.frequencies[order][counts.gram[known]]
         return counts.times * (np.log(self.documents) - np.log(np.maximum(frequency, 1)))
 
-    def save(self, path: Path, vocabulary: str) -> None:
-        """Store it with a fingerprint of the vocabulary that gives its token ids their meaning."""
-        arrays = {f"frequencies{order}": values for order, values in enumerate(self.frequencies)}
-        for number, layer in enumerate(self.numbering.layers):
-            arrays |= {f"keys{number}_{order}": keys for order, keys in enumerate(layer)}
-        arrays |= {"sizes": np.array([self.documents, len(self.numbering.layers)]), "vocabulary": np.array(vocabulary)}
-        with path.open("wb") as file:
-            np.savez(file, **arrays)  # type: ignore[arg-type]
-
-    @classmethod
-    def load(cls, path: Path, vocabulary: str) -> Self:
-        with np.load(path) as arrays:
-            if arrays["vocabulary"] != vocabulary:
-                raise UserError(f"The idf in {path} was built on another vocabulary, so it would give wrong scores.")
-            documents, layers = arrays["sizes"].tolist()
-            keys = tuple(tuple(arrays[f"keys{number}_{order}"] for order in range(ORDERS)) for number in range(layers))
-            return cls(Numbering(keys), [arrays[f"frequencies{order}"] for order in range(ORDERS)], documents)
-
 
 class CiderD:
-    def __init__(self, references: References, idf: Idf | None = None) -> None:
-        """A given idf's numbering must be the one that `references` was built on. By default the idf is their own."""
+    def __init__(self, references: References) -> None:
         self.references = references
-        self.idf = idf or Idf(references.numbering, references.document_frequencies(), len(references.per_image))
+        self.idf = Idf(references.numbering, references.document_frequencies(), len(references.per_image))
         if self.idf.documents < 2:
             raise UserError("CIDEr is undefined for a single image: its idf needs the references of at least two.")
         if not references.per_image.all():
@@ -69,10 +49,10 @@ class CiderD:
         self._vectors = [self._vector(n, counts, len(references.lengths)) for n, counts in enumerate(references.counts)]
 
     @classmethod
-    def of(cls, references: Sequence[Sequence[Sequence[int]]], idf: Idf | None = None) -> Self:
+    def of(cls, references: Sequence[Sequence[Sequence[int]]]) -> Self:
         per_image = np.fromiter(map(len, references), np.int64)
         sentences = Sentences.of(chain.from_iterable(references))
-        return cls(References(sentences, per_image, idf.numbering if idf else None), idf)
+        return cls(References(sentences, per_image))
 
     def score(
         self,

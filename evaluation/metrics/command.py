@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from evaluation.metrics.compare import DEFAULT_METRICS, Scores, score_systems
+from evaluation.metrics.compare import Scores, score_systems
 from evaluation.metrics.measure import Options
-from evaluation.metrics.registry import COLUMNS, METRICS, Metric, find_metrics
+from evaluation.metrics.registry import COLUMNS, DEFAULT_METRICS, METRICS, Metric, find_metrics
 from evaluation.retrieval import Progress
 
 HUMAN = "Held-out reference"

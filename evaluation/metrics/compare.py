@@ -10,14 +10,12 @@ import numpy as np
 from evaluation.metrics.corpus import Corpus, ImageId, hold_out, name_images
 from evaluation.metrics.inputs import Captions, Dataset, File, read_training
 from evaluation.metrics.measure import Options
-from evaluation.metrics.registry import Metric, find_metrics
+from evaluation.metrics.registry import DEFAULT_METRICS, Metric, find_metrics
 from evaluation.metrics.results import Report
 from evaluation.metrics.scorer import Scorer
 from evaluation.retrieval import Progress
 from evaluation.significance import Difference, Resampled
 from webapp.errors import UserError
-
-DEFAULT_METRICS = ("bleu", "rouge", "cider")
 
 
 @dataclass

@@ -10,6 +10,7 @@ from webapp.errors import UserError
 
 ImageId = Any  # Any hashable value. Outputs are joined to the corpus by equality.
 Opener = Callable[[], IO[bytes]]
+TRAINING_SPLITS = ("train", "restval")
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.metrics.corpus import ImageId, Opener, name_images
+from evaluation.metrics.corpus import TRAINING_SPLITS, ImageId, Opener, name_images
 from webapp.datasets import formats
 from webapp.datasets.formats.archives import Member, list_members
 from webapp.datasets.formats.ids import is_file_name
@@ -20,8 +20,6 @@ from webapp.errors import UserError
 
 File = str | os.PathLike[str]
 Captions = File | Mapping[Any, Any] | Sequence[Any]  # A file; or captions by image id, or by position.
-
-TRAINING_SPLITS = ("train", "restval")
 
 
 @dataclass

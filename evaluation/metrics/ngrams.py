@@ -103,11 +103,11 @@ class Candidates(NamedTuple):
 class References:
     """The references of images 0, 1, 2..., indexed by n-gram."""
 
-    def __init__(self, sentences: Sentences, per_image: np.ndarray, numbering: Numbering | None = None) -> None:
+    def __init__(self, sentences: Sentences, per_image: np.ndarray) -> None:
         self.lengths = sentences.lengths
         self.per_image = per_image
         self.first = np.cumsum(per_image) - per_image
-        self.counts, self.numbering = (numbering or Numbering()).count(sentences)
+        self.counts, self.numbering = Numbering().count(sentences)
         image = np.repeat(np.arange(len(per_image)), per_image)
         # For each order: the distinct (n-gram, image) pairs, and the rows of `counts` where each begins.
         self._pairs, self._bounds = [], []

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evaluation.metrics import formulas
+from evaluation.retrieval import CUTOFFS
 from webapp.errors import UserError
 
 
@@ -121,7 +122,7 @@ _METRICS = [
         "retrieval",
         "Self-retrieval",
         "evaluation.metrics.self_retrieval:SelfRetrieval",
-        tuple(Column(f"R@{k}", f"Share of captions that rank their own picture in the top {k}.") for k in (1, 5, 10)),
+        tuple(Column(f"R@{k}", f"Share of captions that rank their own picture in the top {k}.") for k in CUTOFFS),
         needs_pictures=True,
         needs_gpu_queue=True,
     ),
@@ -190,15 +191,22 @@ _METRICS = [
 
 METRICS: dict[str, Metric] = {metric.name: metric for metric in _METRICS}
 COLUMNS: dict[str, tuple[Metric, Column]] = {c.name: (metric, c) for metric in _METRICS for c in metric.columns}
+DEFAULT_METRICS = ("bleu", "rouge", "cider")
 
 
 def find_metrics(names: Iterable[str]) -> list[Metric]:
     """Look metrics up by their own name or a column's, in any letter case, dropping repeats."""
-    known = {name.lower(): metric for name, (metric, _) in COLUMNS.items()} | METRICS | {"cider-d": METRICS["cider"]}
+    aliases = {column.name: metric for metric in METRICS.values() for column in metric.columns}
+    known = {_spell(name): metric for name, metric in [*aliases.items(), *METRICS.items()]}
+    known["cider-d"] = METRICS["cider"]
     found = {}
     for name in names:
-        metric = known.get(name.strip().lower().replace("_", "-"))
+        metric = known.get(_spell(name))
         if metric is None:
             raise UserError(f"There is no metric called {name!r}. Choose from: {', '.join(METRICS)}.")
         found[metric.name] = metric
     return list(found.values())
+
+
+def _spell(name: str) -> str:
+    return name.strip().lower().replace("_", "-")

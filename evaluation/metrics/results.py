@@ -31,8 +31,6 @@ class Report:
     """Every chosen metric's verdict on one system."""
 
     images: Sequence[ImageId]
-    missing: Sequence[ImageId]  # In the corpus, without a caption.
-    unknown: Sequence[ImageId]  # With a caption, not in the corpus.
     results: dict[str, Result]  # By metric name.
     failures: dict[str, str]  # Why each remaining metric could not be computed.
 

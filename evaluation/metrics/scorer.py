@@ -49,9 +49,7 @@ class Scorer:
             except _CANNOT_COMPUTE as error:
                 failures[metric.name] = str(error)
             self._context.progress(metric.title, len(rows), len(rows))
-        missing = [image for image in corpus.images if image not in captions]
-        unknown = [image for image in captions if image not in corpus.references]
-        return Report(images, missing, unknown, results, failures)
+        return Report(images, results, failures)
 
     def _result(self, metric: Metric, outputs: Outputs) -> Result:
         measure = self._prepared(metric)

@@ -5,10 +5,8 @@ import numpy as np
 from evaluation.metrics import embeddings
 from evaluation.metrics.corpus import fingerprint
 from evaluation.metrics.measure import Measure, Outputs
-from evaluation.retrieval import Retriever, rank_own_pictures
+from evaluation.retrieval import CUTOFFS, Retriever, rank_own_pictures
 from webapp.errors import UserError
-
-CUTOFFS = np.array([1, 5, 10])
 
 
 class SelfRetrieval(Measure):

@@ -6,6 +6,7 @@ from typing import IO, Any, Protocol
 import numpy as np
 
 Progress = Callable[[str, int, int], None]  # What is being done, how much of it is done, and out of how much.
+CUTOFFS = np.array([1, 5, 10])  # The K of R@K.
 
 
 class Retriever(Protocol):

@@ -9,14 +9,13 @@ import numpy as np
 import torch
 
 from evaluation.metrics.tokenizer import tokenize
-from evaluation.retrieval import Progress, rank_own_pictures
+from evaluation.retrieval import CUTOFFS, Progress, rank_own_pictures
 from evaluation.retrieval.networks import ranking_loss
 from evaluation.retrieval.trained import Features, Shape, TrainedRetriever
 from webapp.errors import UserError
 
 LEARNING_RATES = {"vse++": 2e-4, "scan": 5e-4}
 BATCH, CLIP_NORM, RAREST_WORD = 128, 2, 4
-CUTOFFS = np.array([1, 5, 10])
 
 
 class Examples(NamedTuple):

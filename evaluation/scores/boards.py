@@ -12,6 +12,7 @@ from django.db.models import Exists, OuterRef, QuerySet, TextField
 from django.db.models.functions import MD5, Cast
 
 from evaluation.metrics import Corpus, Metric, hold_out
+from evaluation.metrics.corpus import TRAINING_SPLITS
 from evaluation.scores.memo import digest, recall, spare_the_visitor
 from evaluation.scores.models import STORED_ID, Board, Score
 from webapp.datasets.formats.values import some
@@ -20,7 +21,6 @@ from webapp.errors import UserError
 
 AnySource = TypeVar("AnySource", bound="Source")
 REFERENCE = "reference"
-TRAINING_SPLITS = ("train", "restval")
 SURVEY_SPEED = 5  # Images that are surveyed in the time that one is resampled.
 
 

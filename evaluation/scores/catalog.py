@@ -25,6 +25,10 @@ def imported_id(metric: Metric) -> int | None:
     return int(metric.name.removeprefix(IMPORTED)) if metric.name.startswith(IMPORTED) else None
 
 
+def sign_imported(metric: Metric) -> str:
+    return f"imported|name:{metric.title}|version:{metric.version}"
+
+
 def choose_metrics(dataset: Dataset, names: Iterable[str]) -> list[Metric]:
     """The metrics of these names or, given none, the quick ones."""
     known = list_metrics(dataset)

@@ -1,7 +1,5 @@
 """Writes a table as LaTeX, Markdown or CSV."""
 
-import re
-import unicodedata
 from typing import Any
 
 from django.http import StreamingHttpResponse
@@ -10,26 +8,10 @@ from evaluation.metrics import Column
 from evaluation.scores.display import format_range, format_score
 from evaluation.scores.layouts import PHASES, Grid
 from evaluation.scores.leaderboard import Cell
+from evaluation.typesetting import escape_latex, escape_markdown, latex_table
 from webapp.tables import download, table_response
 
 FORMATS = {"latex": "LaTeX", "markdown": "Markdown", "csv": "CSV"}
-
-# Braces keep a name that starts with [ or * from being read as an argument of the \\ before it.
-_LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {mark: f"{{{mark}}}" for mark in "[]*"}
-_LATEX |= {
-    mark: f"\\text{name}{{}}"
-    for mark, name in zip(
-        "\\~^<>|`", ["backslash", "asciitilde", "asciicircum", "less", "greater", "bar", "asciigrave"], strict=True
-    )
-}
-_LATEX |= {mark: f"$\\{name}$" for mark, name in zip("≤≥≈→", ("leq", "geq", "approx", "rightarrow"), strict=True)}
-_LATEX |= {"−": "$-$", "–": "--", "“": "``", "”": "''"}
-# pdfLaTeX has Greek only in mathematics, and names of systems are full of it.
-_LATEX |= {
-    letter: f"$\\{unicodedata.name(letter).split()[-1].replace('LAMDA', 'LAMBDA').lower()}$"
-    for letter in "αβγδεζηθικλμνξπρστυφχψω"
-}
-_LATEX |= {letter: _LATEX[letter.lower()][:2] + _LATEX[letter.lower()][2:].title() for letter in "ΓΔΘΛΞΠΣΦΨΩ"}
 
 
 def export_table(grid: Grid, name: str, file_format: str) -> StreamingHttpResponse:
@@ -40,21 +22,11 @@ def export_table(grid: Grid, name: str, file_format: str) -> StreamingHttpRespon
     return table_response(name, "csv", *to_rows(grid))
 
 
-def escape_latex(text: str) -> str:
-    # TeX would join a doubled hyphen, comma or apostrophe into another mark.
-    pieces = re.split(r"(?<=-)(?=-)|(?<=,)(?=,)|(?<=')(?=')", " ".join(text.split()))
-    return "{}".join("".join(_LATEX.get(letter, letter) for letter in piece) for piece in pieces)
-
-
-def escape_markdown(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|~&$#])", r"\\\1", " ".join(text.split()))
-
-
 def to_latex(grid: Grid) -> str:
     def row(*cells: str) -> str:
         return f"    {' & '.join(cells)} \\\\"
 
-    body = ["    \\toprule"]
+    body = []
     if grid.phases:
         span = len(grid.columns) // len(grid.phases)
         body.append(row("", *(f"\\multicolumn{{{span}}}{{c}}{{{PHASES[phase]}}}" for phase in grid.phases)))
@@ -68,21 +40,8 @@ def to_latex(grid: Grid) -> str:
         if grid.intervals and any(ranges):
             body[-1] += "[-3pt]"
             body.append(row("", *(text and f"{{\\scriptsize {escape_latex(text)}}}" for text in ranges)) + "[3pt]")
-    return "\n".join(
-        [
-            "% Needs \\usepackage{booktabs,graphicx}.",
-            *(f"% {' '.join(signature.split())}" for signature in grid.signatures),
-            "\\begin{table*}",
-            "  \\centering",
-            "  \\resizebox{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}{!}{%",
-            f"  \\begin{{tabular}}{{l{'r' * len(grid.columns)}@{{\\quad}}}}",
-            *body,
-            "    \\bottomrule",
-            "  \\end{tabular}}",
-            f"  \\caption{{{escape_latex(' '.join(grid.caption))}}}",
-            "\\end{table*}\n",
-        ]
-    )
+    alignment = f"l{'r' * len(grid.columns)}@{{\\quad}}"
+    return latex_table(alignment, body, " ".join(grid.caption), environment="table*", comments=grid.signatures)
 
 
 def _latex_score(column: Column, cell: Cell | None) -> str:

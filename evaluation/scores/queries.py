@@ -4,12 +4,12 @@ from typing import Any
 
 from rest_framework import serializers
 
+from evaluation.graphs.serializers import read
 from evaluation.scores.comparison import ORDERS, RELATIONS, Comparison, build_comparison
 from evaluation.scores.exports import FORMATS
 from evaluation.scores.layouts import LAYOUTS
 from evaluation.scores.leaderboard import Choice, Leaderboard, build_leaderboard
 from webapp.datasets.models import Dataset
-from webapp.errors import UserError
 
 
 def _text(help_text: str) -> Any:
@@ -27,11 +27,7 @@ def _flag(help_text: str) -> Any:
 class Query(serializers.Serializer[Any]):
     @classmethod
     def read(cls, given: Any) -> dict[str, Any]:
-        query = cls(data=given)
-        if not query.is_valid():
-            name, problems = next(iter(query.errors.items()))
-            raise UserError(f"{name}: {problems[0] if isinstance(problems, list) else 'This is not a list of text.'}")
-        return {"split": None, **query.validated_data}
+        return {"split": None, **read(cls, given)}
 
 
 class SplitQuery(Query):

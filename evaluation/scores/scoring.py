@@ -11,7 +11,7 @@ from django.db.models import Max
 from evaluation.metrics import Metric, Options, Result, Scorer, hold_out
 from evaluation.scores import boards
 from evaluation.scores.boards import Entry
-from evaluation.scores.catalog import imported_id
+from evaluation.scores.catalog import imported_id, sign_imported
 from evaluation.scores.models import STORED_FLOAT, Board, ImportedScore, Score
 from evaluation.scores.store import Store
 from webapp.datasets.database import lock_dataset
@@ -130,8 +130,7 @@ class _Work:
         values = np.array([[found[pk]] for pk in self.keys if pk in found])
         if not len(values):
             return Score(error="No scores have been imported.")
-        signature = f"imported|name:{metric.title}|version:{metric.version}"
-        result = Result(metric, [], metric.scores(values), values, signature)
+        result = Result(metric, [], metric.scores(values), values, sign_imported(metric))
         return self._keep(result, np.isin(self.board.images, list(found)))
 
     def _save(self, entry: Entry, held_out: bool, scores: dict[Metric, Score]) -> None:

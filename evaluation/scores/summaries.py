@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from evaluation.metrics import Metric, Scorer
+from evaluation.metrics import Metric, Scorer, hold_out
 from evaluation.scores import boards
 from evaluation.scores.boards import Entry
 from evaluation.scores.memo import digest, recall
@@ -79,8 +79,8 @@ def _count_again(store: Store, metric: Metric, scores: Mapping[Entry, Stored], i
     board, count = store.board, int(images.sum())
     totals = {entry: score.totals for entry, score in scores.items()}
     if wider := [entry for entry in scores if entry.coverage > count]:
-        keys = boards.load_keys(board)
-        with Scorer(boards.load_corpus(board, [metric]), [metric.name]) as scorer:
+        keys, corpus = boards.load_keys(board), boards.load_corpus(board, [metric])
+        with Scorer(hold_out(corpus)[1] if store.is_held_out(metric) else corpus, [metric.name]) as scorer:
             for entry in wider:
                 captions = boards.load_captions(board, entry.system)
                 totals[entry] = scorer.score({keys[pk]: captions[pk] for pk in board.images[images].tolist()}).scores

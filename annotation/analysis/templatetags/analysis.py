@@ -8,12 +8,12 @@ from annotation.analysis import charts, tables
 from annotation.analysis.imported import IMPORTED, origin_of
 from annotation.analysis.models import ImportedRatings
 from annotation.models import Study
-from annotation.statistics import findings
+from annotation.statistics import findings, wording
 from annotation.statistics.table import Document
 from webapp.jobs.models import Job
 
 register = template.Library()
-register.filter("number", findings.number)
+register.filter("number", wording.number)
 MOST_NAMED_COLUMNS = 6
 
 
@@ -21,7 +21,7 @@ MOST_NAMED_COLUMNS = 6
 def interval(ends: Any, digits: int = 2) -> str:
     """Of a pair of ends, or of anything with a `low` and a `high`."""
     low, high = (ends["low"], ends["high"]) if isinstance(ends, dict) else ends or (None, None)
-    return findings.span(low, high, digits)
+    return wording.span(low, high, digits)
 
 
 @register.simple_tag
@@ -105,7 +105,7 @@ def _matrix(results: Document, criterion: str) -> list[tuple[str, list[Any]]]:
         if not test:
             return "self", "", ""
         tone = ("above" if test["difference"] > 0 else "below") if test["significant"] else "level"
-        text = findings.number(test["difference"], digits, sign=True)
+        text = wording.number(test["difference"], digits, sign=True)
         if "wins" in test:
             text = "–".join(f"{test[key]:,}" for key in ("wins", "ties", "losses"))
         return tone, text, findings.describe_difference(test, digits)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from annotation.analysis.planning import plan_study
 from annotation.kinds import KINDS
 from annotation.presets import PRESETS
 from annotation.raters import set_excluded
@@ -73,6 +74,14 @@ def test_an_exclusion_names_nobody_in_its_reason_and_counts_no_flag_as_a_judgeme
     assert not re.search("(?i)lovelace|5f3a9c", "".join(files.values()))
 
 
+def test_a_pair_study_with_an_excluded_rater_has_a_report(api, web, rated):
+    study = rated(lambda item, rater: [3], preset="pairs", systems=2, images=3)
+    set_excluded(study.raters.get(number=2), True)
+
+    assert "We excluded 1 rater, with 3 judgements." in report(api, study)["methods.md"]
+    assert "We excluded 1 rater" in web.get(f"/studies/{study.pk}/report/").text
+
+
 def test_the_baseline_can_be_chosen_and_variants_stand_together(api, web, rated):
     study = rated()
     study.contenders.filter(name="disc").update(name="attn+RsWr")
@@ -92,9 +101,9 @@ def test_a_study_without_answers_has_pages_but_no_report(api, web):
     assert "Which metrics follow" in web.get(f"/studies/{study.pk}/metrics/").text
 
 
-@pytest.mark.parametrize(("parent", "table"), [("likert", "means"), ("preference", "preferences")])
-def test_a_new_kind_needs_only_its_class_and_a_preset(api, web, rated, monkeypatch, parent, table):
-    class Mine(type(KINDS[parent])):
+@pytest.mark.parametrize(("usual", "table"), [("paper1", "means"), ("preference", "preferences")])
+def test_a_new_kind_needs_only_its_class_and_a_preset(api, web, rated, monkeypatch, usual, table):
+    class Mine(type(KINDS[PRESETS[usual].kind])):
         raters_label = "Judges an item"
 
         def describe_task(self, study):
@@ -109,3 +118,6 @@ def test_a_new_kind_needs_only_its_class_and_a_preset(api, web, rated, monkeypat
     files = report(api, study)
     assert "disc" in files[f"tables/{table}.tex"]
     assert "saw an image and did it my way." in files["report.tex"]
+
+    design = {"systems": 4, "scale": 5, "seconds": 15, "hourly_pay": 12}
+    assert plan_study(design | {"preset": "mine"}) == plan_study(design | {"preset": usual})

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 import captionlab
 from annotation.analysis import results as analysis
 from annotation.raters import set_excluded
 from annotation.studies import MOST_RATERS_AN_ITEM, create_study, delete_study, extend, set_state
+from evaluation.metrics import METRICS
 from tests.annotation.studies import Simulated, download, make_study
 from tests.factories import make_dataset, make_system
 from webapp.jobs.actions import cancel
@@ -208,3 +211,13 @@ def test_raters_who_always_give_the_same_answer_break_no_page(api, web, rated, r
         assert response.status_code == 200 and ">nan" not in response.text
     assert download(api, study, "report")
     assert set(results(api, study)["alpha"].values()) == {None}
+
+
+def test_a_study_does_not_offer_a_trained_retriever_which_it_cannot_run(api, web, rated, monkeypatch):
+    trained = replace(METRICS["retrieval"], name="retrieval:1", title="R@K by mine", needs_pictures=False)
+    monkeypatch.setattr("evaluation.scores.catalog.list_retriever_metrics", lambda dataset: [trained])
+    study = rated(images=3)
+
+    assert "R@K by mine" not in web.get(f"/studies/{study.pk}/metrics/").text
+    refused = api.post(f"/api/studies/{study.pk}/metrics/compute/", {"metrics": [trained.name]}, "application/json")
+    assert refused.status_code == 400 and "leaderboard" in refused.text

@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from evaluation.metrics.cider import CiderD, Idf
-from webapp.errors import UserError
+from evaluation.metrics.cider import CiderD
 
 END, A, DOG, RUNS, FAST, CAT, UNSEEN = range(7)
 REFERENCES = [[[A, DOG, RUNS, FAST], [A, DOG]], [[A, CAT]]]
@@ -30,29 +29,6 @@ def test_a_batch_may_repeat_images_in_any_order():
 
     assert cider.score(captions, images).tolist() == pytest.approx(one_by_one)
     assert one_by_one[0] == pytest.approx(5)  # Equal in unigrams and bigrams, with no longer n-grams.
-
-
-def test_a_stored_idf_scores_one_image_as_within_its_corpus(tmp_path):
-    whole = CiderD.of(REFERENCES)
-    whole.idf.save(tmp_path / "idf", vocabulary="v1")
-
-    alone = CiderD.of(REFERENCES[:1], Idf.load(tmp_path / "idf", vocabulary="v1"))
-
-    assert alone.score([[A, DOG, RUNS]], [0]) == pytest.approx([4.6282], abs=5e-5)
-
-
-def test_references_outside_a_stored_idf_count_as_rarest():
-    cider = CiderD.of([[[A, UNSEEN]]], CiderD.of(REFERENCES).idf)
-
-    # "a" weighs nothing, and "cat" as much as the unseen word: unigram and bigram cosines are both 1 / sqrt(2).
-    assert cider.score([[A, UNSEEN, CAT]], [0]) == pytest.approx([10 * np.exp(-1 / 72) * 2 * 0.5**0.5 / 4])
-
-
-def test_an_idf_from_another_vocabulary_is_refused(tmp_path):
-    CiderD.of(REFERENCES).idf.save(tmp_path / "idf", vocabulary="v1")
-
-    with pytest.raises(UserError, match="another vocabulary"):
-        Idf.load(tmp_path / "idf", vocabulary="v2")
 
 
 def test_weights_must_match_the_references():

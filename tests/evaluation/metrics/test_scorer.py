@@ -50,7 +50,7 @@ def test_the_statistics_of_a_subset_give_its_corpus_score(score, references, out
     whole = score(references, outputs, *QUICK)
     part = score(references, {2: outputs[2], 3: outputs[3], 9: "a bird"}, *QUICK)
 
-    assert (part.images, part.missing, part.unknown) == ([3, 2], [1], [9])
+    assert part.images == [3, 2]
     for name in QUICK:
         assert METRICS[name].scores(whole.results[name].statistics[[0, 2]]) == pytest.approx(part.results[name].scores)
     assert part.scores["BLEU-2"] != pytest.approx(part.results["bleu"].per_image["BLEU-2"].mean(), abs=0.01)

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from evaluation.scores.exports import escape_latex, to_latex, to_markdown, to_rows
+from evaluation.scores.exports import to_latex, to_markdown, to_rows
 from evaluation.scores.layouts import arrange
+from evaluation.typesetting import escape_latex
 from tests.evaluation.scores.lab import CAPTIONS, IMAGES, write_captions
 from webapp.datasets.editing import edit
 

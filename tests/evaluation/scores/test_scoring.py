@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from evaluation.metrics import METRICS, Column, Metric
+from evaluation.metrics import METRICS, Column, Metric, find_metrics
 from evaluation.metrics.measure import Measure
 from evaluation.scores import jobs
 from evaluation.scores.extensions import fill_leaderboard
@@ -44,6 +44,26 @@ def test_a_new_metric_in_the_registry_is_a_click_away(lab, web, add_metric):
         web.post(lab.page("leaderboard/compute"), {"split": "test", "metrics": ["letters", "rouge"]})
     assert [job.queue for job in lab.settle()] == ["gpu", "cpu"]
     assert lab.scores("Letters")["fair"] == pytest.approx(np.mean([len(text) for text in CAPTIONS["fair"].values()]))
+
+
+class ReferenceCount(Letters):
+    def measure(self, outputs):
+        return np.array([sum(len(self.context.corpus.references[image]) for image in outputs.images)])
+
+
+def test_a_new_metric_of_a_whole_set_never_sees_the_held_out_reference(bare, monkeypatch):
+    columns = (Column("Seen", ""),)
+    metric = Metric("seen", "Seen", f"{__name__}:ReferenceCount", columns, needs_references=True, set_level=True)
+    monkeypatch.setitem(METRICS, "seen", metric)
+    bare.add_system("few", dict(list(CAPTIONS["fair"].items())[:10]))
+    score_split(bare.dataset, "test", [metric])
+    assert set(bare.scores("Seen", held_out=True).values()) == {10 * 3}
+
+
+def test_a_new_metrics_name_may_have_capitals_and_underscores(monkeypatch):
+    metric = Metric("My_letters", "Letters", f"{__name__}:Letters", (Column("Letters", ""),))
+    monkeypatch.setitem(METRICS, metric.name, metric)
+    assert find_metrics(["My_letters", "my-letters", "letters"]) == [metric]
 
 
 def test_changed_outputs_hide_that_systems_scores_until_they_are_computed_again(lab, web):

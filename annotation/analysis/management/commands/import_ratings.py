@@ -4,8 +4,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.analysis.jobs import describe_import
-from annotation.statistics.command import split_names
-from annotation.statistics.reading import ROLES
+from annotation.statistics.reading import ROLES, split_names
 from webapp.datasets.management.shared import add_column_arguments, find_dataset, locate, print_result
 from webapp.jobs.foreground import run_in_foreground
 from webapp.management.base import ProductCommand
