@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.files.uploadhandler import TemporaryFileUploadHandler
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -70,3 +72,17 @@ def test_every_url_is_open_to_exactly_the_roles_that_it_is_meant_for(db, role):
             if name not in PUBLIC and refused(response) == allowed:
                 wrong.append((name, method, response.status_code))
     assert wrong == []
+
+
+@pytest.mark.parametrize("role", [None, User.Role.ANNOTATOR, User.Role.RESEARCHER])
+def test_only_a_researchers_upload_reaches_the_disk(db, settings, monkeypatch, role):
+    settings.FILE_UPLOAD_MAX_MEMORY_SIZE, written = 10, []
+    monkeypatch.setattr(TemporaryFileUploadHandler, "receive_data_chunk", lambda *chunk: written.append(chunk))
+    client = Client(enforce_csrf_checks=True)
+    client.get("/sign-in/")
+    if role:
+        client.force_login(create_user("someone", role))
+    paths = ["/", "/sign-in/", "/datasets/new/", "/api/datasets/"]
+    for path in paths:
+        assert refused(client.post(path, {"files": SimpleUploadedFile("a.csv", bytes(100))}))
+    assert len(written) == (len(paths) if role == User.Role.RESEARCHER else 0)

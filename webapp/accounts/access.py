@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
+from django.core.files.uploadhandler import MemoryFileUploadHandler
 from django.http import HttpRequest, HttpResponse
 from django.utils.deprecation import MiddlewareMixin
 from django_htmx.http import HttpResponseClientRedirect
@@ -41,8 +42,12 @@ def current_user(request: Any) -> User:
 class AccessMiddleware(MiddlewareMixin):
     def process_view(self, request: HttpRequest, view: Callable[..., Any], *_: Any) -> HttpResponse | None:
         audience = getattr(view, "audience", "researcher")
+        is_api = issubclass(getattr(view, "cls", object), APIView)
+        if (request.content_type or "").startswith("multipart/") and not _may_upload(request, is_api):
+            # The CSRF check reads the whole form, and would put anybody's files on the disk. This drops large ones.
+            request.upload_handlers = [MemoryFileUploadHandler(request)]
         # The API reads tokens too, so it applies the same default itself.
-        if audience == "public" or issubclass(getattr(view, "cls", object), APIView):
+        if audience == "public" or is_api:
             return None
         if not request.user.is_authenticated:
             return _ask_to_sign_in(request)
@@ -50,6 +55,11 @@ class AccessMiddleware(MiddlewareMixin):
         if not {"signed in": True, "researcher": user.is_researcher, "admin": user.is_admin}[audience]:
             raise PermissionDenied
         return None
+
+
+def _may_upload(request: HttpRequest, is_api: bool) -> bool:
+    """Without a session, the API checks the token before it reads anything."""
+    return current_user(request).is_researcher if request.user.is_authenticated else is_api
 
 
 def _ask_to_sign_in(request: HttpRequest) -> HttpResponse:
