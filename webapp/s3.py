@@ -61,4 +61,10 @@ class Bucket(S3Storage):
 
     @_plainly
     def _open(self, name: str, mode: str = "rb") -> Any:
-        return super()._open(name, mode).open()  # fetched now, so that no failure comes halfway through a response
+        file = super()._open(name, mode)
+        try:
+            return file.open()  # fetched now, so that no failure comes halfway through a response
+        except ClientError:
+            if not self.exists(name):  # such as a checkpoint that training replaced while a backup read it
+                raise FileNotFoundError(name) from None
+            raise
