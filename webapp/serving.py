@@ -1,4 +1,4 @@
-"""What `serve`, `demo` and `worker` share: their options and the running server."""
+"""What `serve` and `demo` share: their options and the running server."""
 
 import argparse
 import os
@@ -6,9 +6,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from http.client import HTTPConnection
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connection
@@ -31,20 +29,13 @@ def add_address_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def read_queues(listed: str) -> list[str]:
-    names = [] if listed == "none" else list(dict.fromkeys(name.strip() for name in listed.split(",")))
-    if unknown := [name for name in names if name not in JOBS_AT_ONCE]:
-        raise UserError(f"There is no queue {unknown[0]!r}. The queues are {', '.join(JOBS_AT_ONCE)}.")
-    return names
-
-
 def serve(
     host: str, port: int, public_url: str | None, links: Callable[[], list[str]], queues: Iterable[str] = JOBS_AT_ONCE
 ) -> None:
     """Run the web server and the workers, and print `links` once pages load."""
     _check_free(host, port)
     own_name = socket.gethostname() if host in EVERY_ADDRESS else host
-    url = _checked_url(public_url or f"http://{_address(own_name, port)}")
+    url = home.check_public_url(public_url or f"http://{_address(own_name, port)}")
     settings.PUBLIC_URL = os.environ["CAPTIONLAB_PUBLIC_URL"] = url
     home.remember_public_url(url)
     # Links are built from the public URL, never from a request's Host header, so any name may reach an open server.
@@ -68,15 +59,6 @@ def serve(
 
 def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def _checked_url(url: str) -> str:
-    with suppress(ValueError):  # from a port that is no port
-        parts = urlsplit(url)
-        bare = not parts.path.strip("/") and not parts.query and parts.port != 0
-        if parts.scheme in ("http", "https") and parts.hostname and bare:
-            return f"{parts.scheme}://{parts.netloc}"
-    raise UserError(f"The public URL must look like https://rate.example.org or http://lab-pc:8000, not {url}.")
 
 
 def _check_free(host: str, port: int) -> None:

@@ -99,6 +99,13 @@ def test_a_mistyped_address_is_refused_without_showing_its_password(monkeypatch,
     assert "hush" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("url", ["rate.example.org", "https://rate.example.org:port", "https://example.org/lab"])
+def test_no_command_makes_links_from_a_mistyped_public_url(monkeypatch, url):
+    monkeypatch.setenv("CAPTIONLAB_PUBLIC_URL", url)
+    with pytest.raises(UserError, match="public URL must look like"):
+        runpy.run_path(sys.modules["webapp.settings"].__file__)
+
+
 def test_health_names_the_part_that_is_down_and_nothing_more(db, client, settings, tmp_path):
     checks.record_server()
     assert client.get("/health/ready/").json() == {"database": True, "broker": True, "storage": True}

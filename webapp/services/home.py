@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -73,7 +74,16 @@ def public_url() -> str:
     """The address in links: the setting, or else the one that `serve` last used."""
     remembered = data_folder() / "public-url"
     url = os.environ.get("CAPTIONLAB_PUBLIC_URL") or (remembered.read_text() if remembered.exists() else "")
-    return url.rstrip("/") or "http://127.0.0.1:8000"
+    return check_public_url(url or "http://127.0.0.1:8000")
+
+
+def check_public_url(url: str) -> str:
+    with suppress(ValueError):  # from a port that is no port
+        parts = urlsplit(url)
+        bare = not parts.path.strip("/") and not parts.query and parts.port != 0
+        if parts.scheme in ("http", "https") and parts.hostname and bare:
+            return f"{parts.scheme}://{parts.netloc}"
+    raise UserError(f"The public URL must look like https://rate.example.org or http://lab-pc:8000, not {url}.")
 
 
 def remember_public_url(url: str) -> None:

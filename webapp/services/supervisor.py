@@ -15,6 +15,13 @@ JOBS_AT_ONCE = {"cpu": 2, "gpu": 1, "interactive": 1}
 SHORTEST_HEALTHY_LIFE = 10  # seconds; a child that ends sooner on its first start would only fail again
 
 
+def read_queues(listed: str) -> list[str]:
+    names = [] if listed == "none" else list(dict.fromkeys(name.strip() for name in listed.split(",")))
+    if unknown := [name for name in names if name not in JOBS_AT_ONCE]:
+        raise UserError(f"There is no queue {unknown[0]!r}. The queues are {', '.join(JOBS_AT_ONCE)}.")
+    return names
+
+
 def web_command(address: str) -> list[str]:
     workers = min(max(os.cpu_count() or 2, 2), 8)
     return [

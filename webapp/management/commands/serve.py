@@ -4,8 +4,8 @@ from django.core.management.base import CommandParser
 
 from webapp.accounts.actions import first_admin, sign_in_link
 from webapp.management.base import ProductCommand
-from webapp.services.supervisor import JOBS_AT_ONCE
-from webapp.serving import add_address_arguments, read_queues, serve
+from webapp.services.supervisor import JOBS_AT_ONCE, read_queues
+from webapp.serving import add_address_arguments, serve
 
 
 class Command(ProductCommand):

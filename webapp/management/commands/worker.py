@@ -7,8 +7,7 @@ from django.core.management.base import CommandParser
 
 from webapp.errors import UserError
 from webapp.management.base import ProductCommand
-from webapp.services.supervisor import JOBS_AT_ONCE, supervise, worker_commands
-from webapp.serving import read_queues
+from webapp.services.supervisor import JOBS_AT_ONCE, read_queues, supervise, worker_commands
 
 
 class Command(ProductCommand):
