@@ -4,7 +4,6 @@ from typing import Any
 import django_filters
 from django.db.models import Prefetch, QuerySet
 from django.http import FileResponse, StreamingHttpResponse
-from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
@@ -26,6 +25,7 @@ from webapp.datasets.search import with_words
 from webapp.datasets.storage import picture_response
 from webapp.jobs.api import JobSerializer
 from webapp.jobs.models import Job
+from webapp.tables import download
 
 STARTS_A_JOB = {202: JobSerializer}
 EXPORTS_JSON = extend_schema(
@@ -146,8 +146,7 @@ def _accept(job: Job) -> Response:
 
 
 def _download(pieces: Iterator[bytes], name: str) -> StreamingHttpResponse:
-    disposition = content_disposition_header(True, f"{slugify(name, allow_unicode=True)}.json")
-    return StreamingHttpResponse(pieces, content_type="application/json", headers={"Content-Disposition": disposition})
+    return download(f"{slugify(name, allow_unicode=True)}.json", "application/json", pieces)
 
 
 router = SimpleRouter()

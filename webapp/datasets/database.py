@@ -6,8 +6,11 @@ from typing import Any
 
 from django.db import connection, models
 
+from webapp.sql import query
+
 # Statistics matter only once a table is large.
 ANALYZE_FROM_ROWS = 1000
+_DATASET = "hashtextextended('dataset ' || %(name)s, 0)"
 
 
 @contextmanager
@@ -17,20 +20,16 @@ def lock_dataset(name: str) -> Iterator[None]:
     The lock is advisory, so readers and raters never wait for it. It belongs to the session, so that pictures can be
     converted for an hour without a transaction staying open.
     """
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_lock(hashtextextended(%s, 0))", [f"dataset {name}"])
+    query(f"SELECT pg_advisory_lock({_DATASET})", name=name)
     try:
         yield
     finally:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT pg_advisory_unlock(hashtextextended(%s, 0))", [f"dataset {name}"])
+        query(f"SELECT pg_advisory_unlock({_DATASET})", name=name)
 
 
 def try_to_lock_dataset(name: str) -> bool:
     """Take the same lock until the transaction ends, unless that would mean waiting."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_try_advisory_xact_lock(hashtextextended(%s, 0))", [f"dataset {name}"])
-        return cursor.fetchone()[0]
+    return query(f"SELECT pg_try_advisory_xact_lock({_DATASET})", name=name)[0][0]
 
 
 def copy_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -47,5 +46,4 @@ def copy_rows(model: type[models.Model], columns: Sequence[str], rows: Iterable[
 def analyze(rows: int, *changed: type[models.Model]) -> None:
     """Tell the planner about new rows now: until autovacuum comes by, it would plan for empty tables."""
     if rows >= ANALYZE_FROM_ROWS:
-        with connection.cursor() as cursor:
-            cursor.execute(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in changed)}")
+        query(f"ANALYZE (SKIP_LOCKED) {', '.join(model._meta.db_table for model in changed)}")

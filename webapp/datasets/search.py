@@ -1,14 +1,13 @@
 """Find images by the words of their references and outputs."""
 
 from collections.abc import Collection
-from typing import Any
 
 from django.contrib.postgres.expressions import ArraySubquery
 from django.contrib.postgres.search import SearchQuery
-from django.db import connection
 from django.db.models import BooleanField, Func, QuerySet
 
 from webapp.datasets.models import Image, SearchEntry
+from webapp.sql import query
 
 LANGUAGE = "english"
 # A tsvector holds 1 MB. No real image has this much text.
@@ -27,10 +26,8 @@ _INDEX = """
 
 def index_images(image_ids: Collection[int]) -> None:
     """Bring these images' search entries up to date. The caller holds the dataset's lock."""
-    settings: dict[str, Any] = {"language": LANGUAGE, "limit": MAX_INDEXED_CHARACTERS, "images": list(image_ids)}
-    with connection.cursor() as cursor:
-        cursor.execute("DELETE FROM datasets_searchentry WHERE image_id = ANY(%(images)s::bigint[])", settings)
-        cursor.execute(_INDEX, settings)
+    query("DELETE FROM datasets_searchentry WHERE image_id = ANY(%(images)s::bigint[])", images=list(image_ids))
+    query(_INDEX, language=LANGUAGE, limit=MAX_INDEXED_CHARACTERS, images=list(image_ids))
 
 
 def with_words(images: QuerySet[Image], text: str, *, common: bool = False) -> QuerySet[Image]:
@@ -38,12 +35,12 @@ def with_words(images: QuerySet[Image], text: str, *, common: bool = False) -> Q
 
     `common` says that there are known to be many.
     """
-    query = SearchQuery(text, config=LANGUAGE, search_type="websearch")
+    words = SearchQuery(text, config=LANGUAGE, search_type="websearch")
     if common or '"' not in text:
-        return images.filter(search_entry__words=query)
+        return images.filter(search_entry__words=words)
     # The planner takes a phrase to be as common as its words are together, and would read every image in the hope of
     # early matches. Asking for them all at once makes it use the index.
-    matches = ArraySubquery(SearchEntry.objects.filter(words=query).values("image"))
+    matches = ArraySubquery(SearchEntry.objects.filter(words=words).values("image"))
     return images.filter(
         Func("pk", matches, template="%(expressions)s)", arg_joiner=" = ANY(", output_field=BooleanField())
     )
@@ -51,19 +48,15 @@ def with_words(images: QuerySet[Image], text: str, *, common: bool = False) -> Q
 
 def find_stems(text: str) -> list[str]:
     """What a search for the text looks for: nothing, if it holds only words such as "a" and "the"."""
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT tsvector_to_array(to_tsvector(%s::regconfig, %s))", [LANGUAGE, text])
-        return cursor.fetchone()[0]
+    sql = "SELECT tsvector_to_array(to_tsvector(%(language)s::regconfig, %(text)s))"
+    return query(sql, language=LANGUAGE, text=text)[0][0]
 
 
 def mark_words(captions: list[str], text: str) -> list[list[str]]:
     """Split each caption so that the pieces at odd positions are the words searched for."""
-    with connection.cursor() as cursor:
-        # No caption holds this control character.
-        options = "HighlightAll=true, StartSel=\x01, StopSel=\x01"
-        cursor.execute(
-            "SELECT ts_headline(%(language)s::regconfig, caption, websearch_to_tsquery(%(language)s::regconfig, "
-            "%(text)s), %(options)s) FROM unnest(%(captions)s::text[]) caption",
-            {"language": LANGUAGE, "text": text, "options": options, "captions": captions},
-        )
-        return [marked.split("\x01") for (marked,) in cursor]
+    sql = """SELECT ts_headline(%(language)s::regconfig, caption,
+        websearch_to_tsquery(%(language)s::regconfig, %(text)s), %(options)s)
+        FROM unnest(%(captions)s::text[]) caption"""
+    options = "HighlightAll=true, StartSel=\x01, StopSel=\x01"  # No caption holds this control character.
+    rows = query(sql, language=LANGUAGE, text=text, options=options, captions=captions)
+    return [marked.split("\x01") for (marked,) in rows]

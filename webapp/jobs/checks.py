@@ -12,6 +12,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from webapp.errors import UserError
 from webapp.jobs.models import Lab
+from webapp.sql import query
 from webapp.stored import new_name
 
 
@@ -32,8 +33,7 @@ def record_server() -> None:
 
 
 def check_database() -> None:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT 1")
+    query("SELECT 1")
 
 
 def check_broker() -> None:
