@@ -30,6 +30,11 @@ class Ballot:
         """Results wait for every rater: counting early majorities would favour the pairs that are easy to agree on."""
         return len(self.votes) + self.flags >= self.raters
 
+    @property
+    def judged(self) -> bool:
+        """Not if so many flagged it that the rest could make no majority."""
+        return self.complete and len(self.votes) > self.raters / 2
+
 
 @dataclass
 class Pair:

@@ -31,9 +31,9 @@ def pair_results(study: Study) -> dict[str, Any]:
 def _describe(study: Study, everything: list[Pair]) -> dict[str, Any]:
     # Identical captions need no raters. They join the count as the work reaches them, so that it is never skewed.
     reached = max((pair.block for pair in everything if pair.stage_one.complete), default=-1)
-    judged = [pair for pair in everything if pair.stage_one.complete or (pair.identical and pair.block <= reached)]
+    judged = [pair for pair in everything if pair.stage_one.judged or (pair.identical and pair.block <= reached)]
     differing = [pair for pair in judged if pair.differs]
-    labels = {p.item: p.stage_two.winner for p in differing if p.stage_two and p.stage_two.complete}
+    labels = {p.item: p.stage_two.winner for p in differing if p.stage_two and p.stage_two.judged}
     followed_up = [pair for pair in differing if pair.item in labels]
     model, predicted = _predict(study, differing)
     scored = [pair for pair in differing if pair.item in predicted]
@@ -45,6 +45,7 @@ def _describe(study: Study, everything: list[Pair]) -> dict[str, Any]:
         "pairs": {
             "total": len(everything),
             "judged": len(judged),
+            "flagged": sum(pair.stage_one.complete and not pair.stage_one.judged for pair in everything),
             "identical": sum(pair.identical for pair in judged),
             "neither": sum(pair.choice == NEITHER for pair in judged),
             "no_majority": sum(pair.choice is None for pair in judged),

@@ -191,3 +191,13 @@ def test_a_pair_that_everyone_flagged_has_no_label_on_its_images_graph(db):
     study = pair_study(raters=1)
     Simulated(study).flag()
     assert pair_labels(study.items.get().image) == []
+
+
+def test_a_pair_that_nobody_could_judge_is_not_counted_as_one_without_a_difference(db):
+    study = pair_study(images=2, raters=1)
+    rater = Simulated(study)
+    rater.flag()
+    rater.finish(longer)
+
+    results = study.rules.results(study)
+    assert (results["pairs"]["judged"], results["pairs"]["flagged"], results["differ"]["share"]) == (1, 1, 1)

@@ -14,8 +14,9 @@ from typing import Any, TypeVar
 
 from webapp.datasets.formats import files
 from webapp.datasets.formats.packing import check_zip
-from webapp.datasets.formats.values import MAX_ID_LENGTH, BadValue, some, to_text
+from webapp.datasets.formats.values import MAX_CAPTION_LENGTH, BadValue, to_text
 from webapp.errors import UserError
+from webapp.wording import some
 
 T = TypeVar("T")
 NumberedRows = list[tuple[int, Sequence[Any]]]
@@ -95,7 +96,8 @@ def read_table(path: Path | str, expect: Iterable[str] = ()) -> Table:
 
 
 def plain(name: Any) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:MAX_ID_LENGTH]).casefold())
+    """Only the letters and digits of a heading or a whole caption."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", str(name)[:MAX_CAPTION_LENGTH]).casefold())
 
 
 def tabulate_json(document: Any, lines: list[int] | None, file: str, unit: str = "record") -> Table:
