@@ -12,9 +12,9 @@ from webapp.accounts.models import User
 from webapp.audit.record import describe, record
 from webapp.datasets import extensions
 from webapp.datasets.database import lock_dataset
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset
 from webapp.datasets.search import index_images
+from webapp.wording import count
 
 
 def review(study: Study, decisions: Mapping[int, bool], user: User | None) -> int:

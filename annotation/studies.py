@@ -15,10 +15,10 @@ from annotation.sampling import add_images, check_size
 from annotation.slots import add_slots
 from webapp.accounts.models import User
 from webapp.audit.record import describe, record
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Image, System
 from webapp.errors import UserError
 from webapp.sql import query
+from webapp.wording import count
 
 MOST_RATERS_AN_ITEM = 50
 LARGEST_SEED = 2**31 - 1

@@ -16,9 +16,9 @@ from annotation.statistics.reading import RatingsFile, cited_images, read_rating
 from annotation.statistics.table import Captions, Credits, Ratings
 from webapp.accounts.models import User
 from webapp.datasets.formats import Matcher
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.imports.report import Atomic, check_name
 from webapp.datasets.models import Dataset, Output, Reference
+from webapp.wording import count, some
 
 IMPORTED = "imported"
 EXPORT_COLUMNS = ["item", "image", "system", "caption", "rater", "criterion", "score"]

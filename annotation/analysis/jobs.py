@@ -13,14 +13,14 @@ from annotation.models import Study
 from annotation.statistics.reading import ROLES
 from evaluation.metrics import Metric
 from webapp.accounts.models import User
-from webapp.datasets.formats.values import count
 from webapp.datasets.imports.report import check_name
 from webapp.datasets.models import Dataset
 from webapp.datasets.uploads import open_uploads
 from webapp.errors import UserError
-from webapp.jobs.actions import start_job
+from webapp.jobs.actions import start_once
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.models import Job
+from webapp.wording import count
 
 SCORE, SCORE_WITH_MODELS, IMPORT = "score-study", "score-study-with-models", "import-ratings"
 
@@ -42,8 +42,7 @@ def request_scoring(study: Study, names: Sequence[str], user: User | None) -> li
     for kind, group in groups.items():
         title = f"Score {study.name}: {', '.join(metric.title for metric in group)}"
         settings = {"study": study.pk, "metrics": [metric.name for metric in group]}
-        waiting = Job.objects.filter(state=Job.State.QUEUED, kind=kind, settings=settings).first()
-        started.append(waiting or start_job(kind, title, settings, user))
+        started.append(start_once(kind, title, settings, user))
     return started
 
 
@@ -75,8 +74,7 @@ def describe_import(dataset: Dataset, name: str, given: Mapping[str, Any]) -> tu
 
 @job_kind(IMPORT)
 def run_import(run: Run) -> Message:
-    if not (dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first()):
-        raise UserError("The dataset has been deleted.")
+    dataset = run.find(Dataset, "dataset")
     # All in one transaction, with its result, so that a job that runs again after a crash leaves one study.
     if "result" in run.settings:
         return run.settings["result"]

@@ -6,8 +6,8 @@ from annotation.disclosure import facts
 from annotation.models import Answer, Study
 from annotation.statistics.table import Document
 from annotation.statistics.uncertainty import RESAMPLES
-from annotation.statistics.wording import listed, number, span
-from webapp.datasets.formats.values import count
+from annotation.statistics.wording import number, span
+from webapp.wording import count, listed
 
 UNKNOWN = "Not recorded: for the authors to fill in."
 CHECKS = {

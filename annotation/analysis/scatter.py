@@ -13,8 +13,8 @@ from annotation.models import Study
 from annotation.statistics.correlation import disagreements, mean_ratings, score_items
 from annotation.statistics.table import Document
 from evaluation.metrics import Column
-from webapp.datasets.formats.values import some
 from webapp.errors import UserError
+from webapp.wording import some
 
 MOST_EXAMPLES = 5
 

@@ -9,8 +9,8 @@ from annotation.analysis.results import study_results
 from annotation.kinds.base import Kind, Plan, Screen, Written
 from annotation.models import Answer, Contender, Study, pseudonym
 from annotation.rows import COMMON_COLUMNS, answer_rows
-from annotation.statistics.wording import listed
 from webapp.errors import UserError
+from webapp.wording import listed
 
 
 class Likert(Kind):

@@ -8,9 +8,9 @@ from annotation.analysis.results import study_results
 from annotation.kinds.base import Screen
 from annotation.kinds.two_captions import LAST_COLUMNS, TwoCaptions, pair_rows
 from annotation.models import Answer, Contender, Study
-from annotation.statistics.wording import listed
 from annotation.votes import FIRST, NEITHER, SECOND
 from webapp.errors import UserError
+from webapp.wording import listed
 
 CHOICES = {FIRST: "first", SECOND: "second", NEITHER: "tie"}
 POINTS = ["A is better", "B is better", "About the same"]

@@ -13,7 +13,7 @@ from annotation.statistics.reading import ROLES, split_names
 from annotation.statistics.table import Document
 from annotation.statistics.wording import number, span
 from evaluation.metrics.registry import DEFAULT_METRICS
-from webapp.datasets.formats.values import count
+from webapp.wording import count
 
 
 def main(argv: list[str]) -> None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from annotation.statistics.table import Document
 from annotation.statistics.uncertainty import FEWEST_IMAGES
-from annotation.statistics.wording import listed, number, p_value, span
-from webapp.datasets.formats.values import count, some
+from annotation.statistics.wording import number, p_value, span
 from webapp.errors import UserError
+from webapp.wording import count, listed, some
 
 Pairs = dict[tuple[str, str], Document]
 LOW_AGREEMENT = 0.2

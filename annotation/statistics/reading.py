@@ -14,8 +14,9 @@ from annotation.statistics.table import NO_SYSTEM, Captions, Credits, Ratings, i
 from webapp.datasets.formats.files import read_text, suffix
 from webapp.datasets.formats.ids import find_synonyms
 from webapp.datasets.formats.tables import Table, plain, read_table
-from webapp.datasets.formats.values import count, some, to_id
+from webapp.datasets.formats.values import to_id
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 ROLES = {
     "image": ("image", "image_id", "seg_id", "file_name", "img", "img_id", "picture", "photo"),

@@ -11,8 +11,8 @@ from annotation.statistics.table import NO_SYSTEM, Captions, Ratings
 from evaluation.metrics import Corpus, Metric, Options, Scorer
 from evaluation.metrics.measure import Progress
 from webapp.datasets.formats.tables import plain
-from webapp.datasets.formats.values import count
 from webapp.errors import UserError
+from webapp.wording import count
 
 
 @dataclass

@@ -1,7 +1,5 @@
 """Numbers and lists as a sentence or a table prints them."""
 
-from collections.abc import Sequence
-
 
 def number(value: float | None, digits: int = 2, *, sign: bool = False) -> str:
     if value is None:
@@ -21,7 +19,3 @@ def with_interval(value: float | None, low: float | None, high: float | None, di
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def listed(names: Sequence[str], word: str = "and") -> str:
-    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)

@@ -10,9 +10,10 @@ from captioning.experiments import wording
 from captioning.experiments.results import Comparison, Line, Results, Sample
 from evaluation.metrics import Column
 from evaluation.scores import layouts
-from evaluation.scores.exports import escape_markdown, to_latex, to_markdown
+from evaluation.scores.exports import to_latex, to_markdown
 from evaluation.scores.leaderboard import Cell
 from evaluation.significance import Estimate
+from evaluation.typesetting import escape_markdown
 from webapp.errors import UserError
 from webapp.tables import download, table_response
 

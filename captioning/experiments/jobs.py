@@ -2,19 +2,18 @@ from captioning.experiments import planning
 from captioning.experiments.models import Experiment
 from captioning.experiments.results import Results, build_results
 from captioning.runs.splits import TEST_SPLIT
-from captioning.runs.work.rows import find_row
 from evaluation.graphs.actions import SYSTEM_ENTAILMENT, active_jobs, start_system_entailment
 from evaluation.metrics import Metric, Options
 from evaluation.scores.retrievers import load_retriever, retriever_id
 from evaluation.scores.scoring import score_split
-from webapp.datasets.formats.values import count
 from webapp.jobs.actions import ring
 from webapp.jobs.kinds import Message, Run, job_kind
+from webapp.wording import count
 
 
 @job_kind(planning.PLAN, admin_only=True)
 def plan(job: Run) -> Message:
-    experiment = find_row(job, Experiment, "experiment")
+    experiment = job.find(Experiment, "experiment")
     with job.transaction():
         steps = planning.plan_experiment(experiment, job.settings["wanted"], job.job.user)
         for step in steps:
@@ -26,9 +25,9 @@ def plan(job: Run) -> Message:
 @job_kind(planning.SCORE, "gpu", admin_only=True)
 def score(job: Run) -> Message:
     """Score whatever the table lacks, and start the entailment that its claims lack."""
-    experiment = find_row(job, Experiment, "experiment")
+    experiment = job.find(Experiment, "experiment")
     failures = _score_systems(job, build_results(experiment))
-    results = build_results(find_row(job, Experiment, "experiment"))  # So that no visitor waits for the resampling.
+    results = build_results(job.find(Experiment, "experiment"))  # So that no visitor waits for the resampling.
     with job.transaction():
         for first, second in {pair for comparison in results.comparisons for pair in comparison.unread}:
             systems = sorted([first.pk, second.pk])

@@ -14,11 +14,11 @@ from captioning.runs.splits import TEST_SPLIT
 from evaluation.scores import boards
 from evaluation.scores.models import Board
 from webapp.datasets.database import lock_dataset
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.imports import save_outputs
 from webapp.datasets.models import System
 from webapp.errors import UserError
 from webapp.jobs.models import Job
+from webapp.wording import count, some
 
 SAVED_SUFFIXES = [SUFFIX, *SUFFIXES, ".svg"]
 

@@ -7,7 +7,7 @@ from captioning.experiments.definitions import HUMAN
 from captioning.experiments.judges import is_retrieval
 from captioning.experiments.results import ENTAILMENT_COLUMN, Comparison, Results
 from evaluation.scores.display import format_difference
-from webapp.datasets.formats.values import count
+from webapp.wording import count
 
 INTERVALS = (
     "Each figure is a mean over the row's seeds. Its 95% interval covers both the seed and the sample of test images. "

@@ -1,12 +1,11 @@
 from django.urls import reverse
 
 from captioning.pairs import actions, tables
-from captioning.runs.work.rows import find_row
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset
 from webapp.features.models import FeatureSet
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.trained.models import TrainedModel
+from webapp.wording import count
 
 
 @job_kind(actions.SCORE)
@@ -16,12 +15,12 @@ def score_pairs(job: Run) -> Message:
 
 @job_kind(actions.RANK, "gpu", admin_only=True)
 def rank_pairs(job: Run) -> Message:
-    feature_set = find_row(job, FeatureSet, "feature_set")
+    feature_set = job.find(FeatureSet, "feature_set")
     return _make_table(job, actions.require_retriever(feature_set, job.settings["options"]))
 
 
 def _make_table(job: Run, retriever: TrainedModel | None) -> Message:
-    dataset, selector = find_row(job, Dataset, "dataset"), job.settings["selector"]
+    dataset, selector = job.find(Dataset, "dataset"), job.settings["selector"]
     table = tables.find_table(dataset, selector, retriever) or tables.make_table(
         dataset, selector, retriever, lambda note, done, total: job.progress(done, total, note), job.transaction
     )

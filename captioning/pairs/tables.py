@@ -13,7 +13,6 @@ from evaluation.graphs import lookup
 from evaluation.graphs.models import GraphSet
 from evaluation.metrics import METRICS
 from evaluation.retrieval import Progress
-from webapp.datasets.formats.values import count
 from webapp.datasets.imports.report import Atomic
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
@@ -21,6 +20,7 @@ from webapp.features.actions import open_features
 from webapp.stored import new_name, scratch_folder, storing
 from webapp.trained.actions import local_folder
 from webapp.trained.models import TrainedModel
+from webapp.wording import count
 
 
 def describe_inputs(dataset: Dataset, selector: str, retriever: TrainedModel | None) -> str:

@@ -13,7 +13,7 @@ from captioning.recipes import list_presets
 from captioning.runs.splits import find_splits
 from captioning.runs.tools import offer_features
 from evaluation.graphs.serializers import read
-from evaluation.scores.boards import TRAINING_SPLITS
+from evaluation.metrics.corpus import TRAINING_SPLITS
 from webapp.accounts.access import current_user
 from webapp.datasets.models import Dataset, Image
 from webapp.errors import UserError

@@ -15,7 +15,6 @@ from captioning.runs.retrievers import plan_retriever, size_retriever
 from captioning.runs.splits import Splits, find_splits
 from evaluation.graphs import lookup
 from webapp.accounts.models import User
-from webapp.datasets.formats.values import some
 from webapp.datasets.imports.report import check_name
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
@@ -24,6 +23,7 @@ from webapp.features.models import FeatureSet
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
 from webapp.trained.models import TrainedModel
+from webapp.wording import some
 
 DEFAULT_ENCODER, DEFAULT_GRID = "google/siglip-base-patch16-224", 6
 DEFAULT_FEATURES = "siglip-base-patch16-224-6x6"
@@ -121,7 +121,7 @@ def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
     taken = set(dataset.systems.values_list("name", flat=True))
     for run in dataset.runs.values_list("name", flat=True):
         taken |= {run, *(f"{run}:{each}" for each in [*PHASES, FIRST])}
-    generating = Job.objects.filter(kind=kinds.GENERATE, state__in=[Job.State.QUEUED, Job.State.RUNNING])
+    generating = Job.objects.active().filter(kind=kinds.GENERATE)
     taken |= set(generating.filter(settings__dataset=dataset.pk).values_list("settings__name", flat=True))
     if clash := sorted(taken.intersection(name + ending for ending in ["", *endings])):
         raise UserError(f"{dataset} already has a system or a run named {clash[0]}. Choose another name.")

@@ -12,12 +12,12 @@ from evaluation.graphs.lookup import check_split
 from evaluation.graphs.models import STORED_FLOAT, GraphSet, ImageGraph
 from evaluation.inference import ranking
 from webapp.accounts.models import User
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset, Reference, System
 from webapp.errors import UserError
-from webapp.jobs.actions import start_job
+from webapp.jobs.actions import start_once
 from webapp.jobs.models import Job
 from webapp.trained.actions import refuse_folder
+from webapp.wording import count, some
 
 GRAPHS = "graphs"
 SYSTEM_ENTAILMENT = "system entailment"
@@ -32,7 +32,7 @@ def start_graphs(
 ) -> Job:
     """Score the images that lack a current graph. Without `model`, the dataset keeps the one that it has."""
     check_model(dataset, model, user)
-    return _start_once(GRAPHS, *plan_graphs(dataset, split, image_ids, model), user)
+    return start_once(GRAPHS, *plan_graphs(dataset, split, image_ids, model), user)
 
 
 def check_model(dataset: Dataset, model: str, user: User | None) -> None:
@@ -61,7 +61,7 @@ def start_system_entailment(
         raise UserError("Entailment compares two different systems of one dataset.")
     scope, settings = _plan(first.dataset, split, image_ids, "")
     settings["systems"] = sorted([first.pk, second.pk])
-    return _start_once(SYSTEM_ENTAILMENT, f"Entailment between {first} and {second}{scope}", settings, user)
+    return start_once(SYSTEM_ENTAILMENT, f"Entailment between {first} and {second}{scope}", settings, user)
 
 
 def _plan(
@@ -81,13 +81,7 @@ def _plan(
 
 
 def active_jobs(kind: str) -> QuerySet[Job]:
-    return Job.objects.filter(kind=kind, state__in=[Job.State.QUEUED, Job.State.RUNNING], cancel_requested=False)
-
-
-def _start_once(kind: str, title: str, settings: dict[str, Any], user: User | None) -> Job:
-    # A job that is already running listed its images when it began, so it cannot stand in for a new one.
-    waiting = active_jobs(kind).filter(state=Job.State.QUEUED, settings=settings).first()
-    return waiting or start_job(kind, title, settings, user)
+    return Job.objects.active().filter(kind=kind, cancel_requested=False)
 
 
 def choose_set(dataset: Dataset, model: str, revision: str) -> GraphSet:

@@ -11,9 +11,9 @@ from evaluation.graphs.models import GraphSet
 from evaluation.inference import ranking
 from evaluation.inference.graph import check_settings
 from webapp.datasets.exports import FACTS, coco_id, encode, write_list
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Image, Reference
 from webapp.errors import UserError
+from webapp.wording import count
 
 IMAGES_A_PIECE = 2000
 

@@ -15,13 +15,13 @@ from evaluation.graphs.summary import summarise
 from evaluation.inference import DEFAULT_MODEL
 from evaluation.inference.build import IMAGES_AT_ONCE, MAX_CAPTIONS
 from webapp.datasets.database import analyze
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, Output, Reference
 from webapp.errors import UserError
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.shards import Piece, Work, helper_for, share
 from webapp.trained.actions import locate_model
 from webapp.trained.models import PREFIX as TRAINED
+from webapp.wording import count
 
 if TYPE_CHECKING:
     from evaluation.inference.nli import EntailmentModel
@@ -128,8 +128,7 @@ def _plan_comparison(pair: SystemPair, model: "EntailmentModel") -> Work:
 
 
 def _prepare(run: Run) -> tuple[Dataset, "EntailmentModel"]:
-    if not (dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first()):
-        raise UserError("The dataset has been deleted.")
+    dataset = run.find(Dataset, "dataset")
     run.progress(0, note="Loading the model")
     name, graph_set = run.settings["model"], lookup.current_set(dataset)
     actions.check_model(dataset, name, run.job.user)

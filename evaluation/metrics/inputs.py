@@ -15,8 +15,9 @@ from evaluation.metrics.corpus import TRAINING_SPLITS, ImageId, Opener, name_ima
 from webapp.datasets import formats
 from webapp.datasets.formats.archives import Member, list_members
 from webapp.datasets.formats.ids import is_file_name
-from webapp.datasets.formats.values import BadValue, some, to_captions, to_id, to_split
+from webapp.datasets.formats.values import BadValue, to_captions, to_id, to_split
 from webapp.errors import UserError
+from webapp.wording import some
 
 File = str | os.PathLike[str]
 Captions = File | Mapping[Any, Any] | Sequence[Any]  # A file; or captions by image id, or by position.

@@ -15,9 +15,9 @@ from evaluation.metrics import Corpus, Metric, hold_out
 from evaluation.metrics.corpus import TRAINING_SPLITS
 from evaluation.scores.memo import digest, recall, spare_the_visitor
 from evaluation.scores.models import STORED_ID, Board, Score
-from webapp.datasets.formats.values import some
 from webapp.datasets.models import Dataset, Image, Output, Reference, System
 from webapp.errors import UserError
+from webapp.wording import some
 
 AnySource = TypeVar("AnySource", bound="Source")
 REFERENCE = "reference"

@@ -17,10 +17,11 @@ from webapp.datasets.database import copy_rows, lock_dataset
 from webapp.datasets.formats import layouts
 from webapp.datasets.formats.ids import Matcher, find_synonyms
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import count, some, to_id
+from webapp.datasets.formats.values import to_id
 from webapp.datasets.imports.report import Atomic, check_name
 from webapp.datasets.models import Dataset, System
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 SCORE_COLUMNS = ("score", "value", "rating", "judgement", "judgment")
 RESERVED = ("image", "images", "system", "caption", "wording")  # They head columns and menus beside the metrics.

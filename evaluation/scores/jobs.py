@@ -20,13 +20,13 @@ from evaluation.scores.leaderboard import Choice, build_leaderboard
 from evaluation.scores.retrievers import load_retriever, retriever_id
 from evaluation.scores.scoring import score_split
 from webapp.accounts.models import User
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset, System
 from webapp.datasets.uploads import open_uploads
 from webapp.errors import UserError
-from webapp.jobs.actions import start_job
+from webapp.jobs.actions import start_job, start_once
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.models import Job
+from webapp.wording import count
 
 SCORE, SCORE_WITH_MODELS, IMPORT, PAGE = "score", "score-with-models", "import-scores", "prepare-scores"
 IMPORT_OPTIONS = ("system", "description", "lower_is_better", "replace", "image_column", "score_column")
@@ -52,11 +52,7 @@ def describe_scoring(dataset: Dataset, given: Mapping[str, Any]) -> list[tuple[s
 
 
 def request_scoring(dataset: Dataset, given: Mapping[str, Any], user: User | None) -> list[Job]:
-    waiting = Job.objects.filter(state=Job.State.QUEUED)
-    return [
-        waiting.filter(kind=kind, settings=settings).first() or start_job(kind, title, settings, user)
-        for kind, title, settings in describe_scoring(dataset, given)
-    ]
+    return [start_once(*job, user) for job in describe_scoring(dataset, given)]
 
 
 def score_after_import(
@@ -69,14 +65,14 @@ def score_after_import(
 
 
 def active_jobs(dataset: Dataset, kinds: Sequence[str] = (SCORE, SCORE_WITH_MODELS, IMPORT)) -> QuerySet[Job]:
-    active = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).defer("log").order_by("pk")
+    active = Job.objects.active().defer("log").order_by("pk")
     return active.filter(kind__in=kinds, settings__dataset=dataset.pk)
 
 
 @job_kind(SCORE)
 @job_kind(SCORE_WITH_MODELS, "gpu")
 def run_scoring(run: Run) -> Message:
-    dataset = _find_dataset(run)
+    dataset = run.find(Dataset, "dataset")
     if "metrics" not in run.settings:
         return _score(run, dataset, boards.captioned_splits(dataset), choose_metrics(dataset, []))
     metrics = [metric for name, metric in list_metrics(dataset).items() if name in run.settings["metrics"]]
@@ -99,7 +95,7 @@ def request_page(dataset: Dataset, page: str, given: QueryDict, user: User | Non
 
 @job_kind(PAGE)
 def prepare_page(run: Run) -> Message:
-    dataset, page, query = _find_dataset(run), run.settings["page"], run.settings["query"]
+    dataset, page, query = run.find(Dataset, "dataset"), run.settings["page"], run.settings["query"]
     pkgutil.resolve_name(f"evaluation.scores.pages:{page}")(dataset, QueryDict(query))
     return {
         "summary": "The page is ready.",
@@ -116,18 +112,12 @@ def describe_scores_import(dataset: Dataset, name: str, given: Mapping[str, Any]
 
 @job_kind(IMPORT)
 def run_scores_import(run: Run) -> Message:
-    dataset = _find_dataset(run)
+    dataset = run.find(Dataset, "dataset")
     with open_uploads(run.settings.get("uploads", [])) as uploads:
         [file] = run.settings.get("paths", uploads)
         report = import_scores(dataset, run.settings["name"], file, atomic=run.transaction, **run.settings["options"])
     result = _score(run, dataset, boards.captioned_splits(dataset), [describe_imported(report.metric)])
     return result | {"summary": report.summary, "notes": report.notes, "metric": report.metric.pk}
-
-
-def _find_dataset(run: Run) -> Dataset:
-    if dataset := Dataset.objects.filter(pk=run.settings["dataset"]).first():
-        return dataset
-    raise UserError("The dataset has been deleted.")
 
 
 def _score(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evaluation.metrics import Column
 from evaluation.scores.leaderboard import ALPHA, Cell, Leaderboard, Row
 from evaluation.scores.summaries import RESAMPLES
-from webapp.datasets.formats.values import count
+from webapp.wording import count
 
 
 class Layout(NamedTuple):

@@ -15,9 +15,9 @@ from evaluation.scores.models import Board
 from evaluation.scores.store import Store
 from evaluation.scores.summaries import Summary, choose_images, covers, summarise
 from evaluation.significance import Difference, Estimate
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 NO_BASELINE = "none"
 ALPHA = 0.05

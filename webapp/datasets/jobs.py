@@ -77,9 +77,7 @@ def run_dataset_import(run: Run) -> Message:
 
 @job_kind("import-outputs")
 def run_outputs_import(run: Run) -> Message:
-    dataset = Dataset.objects.filter(pk=run.settings["dataset"]).first()
-    if dataset is None:
-        raise UserError("The dataset has been deleted.")
+    dataset = run.find(Dataset, "dataset")
     with open_uploads(run.settings.get("uploads", [])) as uploads, lock_dataset(dataset.name):
         [file] = run.settings.get("paths", uploads)
         report = import_outputs(dataset, _name_now(run, System), file, **_arguments(run))

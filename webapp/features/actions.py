@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, RestrictedError
 
 from webapp.audit.record import describe, record
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Image
 from webapp.errors import UserError
 from webapp.features.models import Entry, FeatureSet, Shard
 from webapp.features.store import FeatureStore, Location, write_shard
 from webapp.stored import local_path, new_name, scratch_folder, storing
+from webapp.wording import count, some
 
 SHARD_BYTES = 256 * 2**20
 

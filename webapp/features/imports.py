@@ -8,13 +8,13 @@ from pathlib import Path
 from django.db import transaction
 
 from webapp.datasets.formats.ids import Matcher
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, ignore_progress
 from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.features.actions import SHARD_BYTES, Placed, record_features, storing_shard
 from webapp.features.models import FeatureSet
 from webapp.features.readers import Found, list_files, read_features
+from webapp.wording import count, some
 
 
 def import_features(

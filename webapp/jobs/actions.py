@@ -46,6 +46,12 @@ def start_job(kind: str, title: str, settings: dict[str, Any], user: User | None
     return job
 
 
+def start_once(kind: str, title: str, settings: dict[str, Any], user: User | None) -> Job:
+    """The same job will do if it is still waiting. One that is running has already read its inputs."""
+    waiting = Job.objects.filter(state=Job.State.QUEUED, kind=kind, settings=settings, cancel_requested=False)
+    return waiting.first() or start_job(kind, title, settings, user)
+
+
 def ring(job: Job) -> None:
     transaction.on_commit(lambda: send_bell(job.pk, job.queue))
 

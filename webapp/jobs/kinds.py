@@ -6,9 +6,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import Model
 from psycopg.errors import DiskFull
 
 from webapp.audit.record import acting, on_behalf_of
@@ -18,6 +19,7 @@ from webapp.stored import DISK_FULL
 
 logger = logging.getLogger(__name__)
 Message = dict[str, Any]
+Row = TypeVar("Row", bound=Model)
 
 
 class Stopped(BaseException):
@@ -40,6 +42,12 @@ class Run:
 
     def log(self, line: str) -> None:
         self._send({"log": line})
+
+    def find(self, model: type[Row], setting: str, noun: str = "") -> Row:
+        """The row that the settings name, which may have gone since the job was queued."""
+        if row := model._default_manager.filter(pk=self.settings[setting]).first():
+            return row
+        raise UserError(f"The {noun or model._meta.verbose_name} has been deleted.")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

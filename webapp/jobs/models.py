@@ -14,6 +14,9 @@ FIRST_CALL = timedelta(seconds=2)  # in which a waiting job is left to whoever m
 
 
 class Jobs(models.QuerySet["Job"]):
+    def active(self) -> "Jobs":
+        return self.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING])
+
     def ready(self) -> "Jobs":
         """Those that wait for nothing but a worker."""
         awaited = Job.objects.filter(needed_by=models.OuterRef("pk")).exclude(state=Job.State.DONE)

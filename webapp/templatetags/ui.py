@@ -1,5 +1,5 @@
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html
 
 register = template.Library()
@@ -8,11 +8,7 @@ register = template.Library()
 @register.simple_tag(takes_context=True)
 def nav_link(context: template.RequestContext, label: str, url_name: str, *args: object, exact: bool = False) -> str:
     """A link that is marked as current on its own page and, unless `exact`, on the pages below it."""
-    try:
-        url = reverse(url_name, args=args)
-    except NoReverseMatch:
-        return ""
-    path = context.request.path
+    url, path = reverse(url_name, args=args), context.request.path
     current = path == url if exact else path.startswith(url)
     return format_html('<a href="{}" aria-current="{}">{}</a>', url, "page" if current else "false", label)
 

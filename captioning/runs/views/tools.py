@@ -17,7 +17,7 @@ from webapp.trained.models import TrainedModel
 
 
 def active_jobs(dataset: Dataset, *names: str) -> QuerySet[Job]:
-    active = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING]).order_by("pk")
+    active = Job.objects.active().order_by("pk")
     return active.filter(kind__in=names, settings__dataset=dataset.pk)
 
 

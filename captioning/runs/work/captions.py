@@ -8,15 +8,14 @@ from django.urls import reverse
 from captioning.runs import kinds
 from captioning.runs.models import FIRST, Beam, Phase
 from captioning.runs.splits import TEST_SPLIT, find_splits, refuse_moved
-from captioning.runs.work.rows import find_row
 from evaluation.graphs import lookup
 from webapp.datasets.database import lock_dataset
-from webapp.datasets.formats.values import count
 from webapp.datasets.imports import save_outputs
 from webapp.features.actions import open_features
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.stored import local_path
 from webapp.trained.actions import locate_model
+from webapp.wording import count
 
 if TYPE_CHECKING:
     from captioning.decoding.introspective import Distractors
@@ -26,7 +25,7 @@ IMAGES_AT_ONCE = 100
 
 @job_kind(kinds.CAPTION_TEST, "gpu", admin_only=True)
 def caption_test_split(job: Run) -> Message:
-    phase = find_row(job, Phase, "phase")
+    phase = job.find(Phase, "phase", "run")
     run, notes = phase.run, []
     if not phase.system:
         if phase.settings.rerank and phase.settings.graph == "entailment":
@@ -115,7 +114,7 @@ def _describe(phase: Phase) -> str:
 # On the `cpu` queue, where it need not wait for training to end.
 @job_kind(kinds.CAPTION_PICTURE)
 def caption_picture(job: Run) -> Message:
-    phase = find_row(job, Phase, "phase")
+    phase = job.find(Phase, "phase", "run")
     job.progress(0, note="Loading the checkpoint and its encoder")
     from captioning.pictures import caption_files
 

@@ -10,8 +10,6 @@ from django.urls import reverse
 from PIL import Image as Picture
 
 from captioning.runs import kinds
-from captioning.runs.work.rows import find_row
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Dataset
 from webapp.datasets.uploads import open_uploads
 from webapp.errors import UserError
@@ -20,6 +18,7 @@ from webapp.features.imports import import_features
 from webapp.features.models import FeatureSet
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.shards import Piece, Work, helper_for, share
+from webapp.wording import count
 
 if TYPE_CHECKING:
     from captioning.encoder import GridEncoder
@@ -33,7 +32,7 @@ _readers = ThreadPoolExecutor(8)  # Its threads start at first use, and each kee
 
 @job_kind(kinds.EXTRACT, "gpu", admin_only=True)
 def extract_features(job: Run) -> Message:
-    feature_set = find_row(job, FeatureSet, "feature_set")
+    feature_set = job.find(FeatureSet, "feature_set")
     job.progress(0, note="Loading the encoder")
     encoder = _load_encoder(feature_set)
     with job.transaction():
@@ -83,7 +82,7 @@ def _plan_extraction(feature_set: FeatureSet, encoder: "GridEncoder") -> Work:
 
 @job_kind(kinds.IMPORT_FEATURES, admin_only=True)
 def run_features_import(job: Run) -> Message:
-    dataset = find_row(job, Dataset, "dataset")
+    dataset = job.find(Dataset, "dataset")
     with open_uploads(job.settings.get("uploads", [])) as uploads:
         paths = [Path(path) for path in job.settings.get("paths", uploads)]
         report = import_features(

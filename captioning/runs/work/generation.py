@@ -8,16 +8,15 @@ from django.urls import reverse
 from captioning.runs import kinds
 from captioning.runs.models import Draft
 from captioning.runs.work.features import open_pictures
-from captioning.runs.work.rows import find_row
 from evaluation.graphs.lookup import select_images
 from webapp.datasets.database import lock_dataset
-from webapp.datasets.formats.values import count
 from webapp.datasets.imports import save_outputs
 from webapp.datasets.imports.report import check_text
 from webapp.datasets.models import Dataset, Image
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.jobs.shards import Piece, Work, helper_for, share
 from webapp.trained.actions import refuse_folder
+from webapp.wording import count
 
 if TYPE_CHECKING:
     from captioning.pretrained import PretrainedCaptioner
@@ -28,7 +27,7 @@ MOST_PICTURES, SECONDS_A_SHARD = 1024, 20
 
 @job_kind(kinds.GENERATE, "gpu")
 def generate_captions(job: Run) -> Message:
-    dataset, options, drafts = find_row(job, Dataset, "dataset"), job.settings["options"], job.job.drafts
+    dataset, options, drafts = job.find(Dataset, "dataset"), job.settings["options"], job.job.drafts
     refuse_folder(options["model"], job.job.user)
     job.progress(0, note="Loading the model")
     from captioning.networks.hardware import explain_lack_of_memory

@@ -11,12 +11,12 @@ from captioning.runs.splits import load_references
 from captioning.training.data import Retriever, Split
 from evaluation.graphs import lookup
 from evaluation.inference import ranking
-from webapp.datasets.formats.values import count
 from webapp.datasets.models import Image
 from webapp.errors import UserError
 from webapp.features.actions import open_features
 from webapp.trained.actions import local_folder
 from webapp.trained.models import TrainedModel
+from webapp.wording import count
 
 
 def load_split(phase: Phase, images: QuerySet[Image], learnt_from: bool = False) -> Split:

@@ -8,9 +8,7 @@ from django.urls import reverse
 from captioning.nli.pairs import hold_out, match_lengths, read_pairs
 from captioning.runs import kinds
 from captioning.runs.splits import describe_data, find_splits, load_references
-from captioning.runs.work.rows import find_row
 from evaluation.retrieval import Progress
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset, Reference
 from webapp.datasets.uploads import open_uploads
 from webapp.errors import UserError
@@ -20,6 +18,7 @@ from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.stored import scratch_folder
 from webapp.trained.actions import check_new_name, keep_model
 from webapp.trained.models import TrainedModel
+from webapp.wording import count, some
 
 VALIDATION_POOL = 1000
 NETWORK_NAMES = {"scan": "SCAN t-i LSE", "vse++": "VSE++"}
@@ -41,7 +40,7 @@ def _train_retriever(job: Run) -> TrainedModel:
     from captioning.networks.hardware import explain_lack_of_memory
     from evaluation.retrieval import training
 
-    feature_set, options = find_row(job, FeatureSet, "feature_set"), job.settings["options"]
+    feature_set, options = job.find(FeatureSet, "feature_set"), job.settings["options"]
     data, splits = describe_data(feature_set), find_splits(feature_set.dataset, needs_test=False)
     learned, checked = (
         training.Examples(list(references.values()), open_features(feature_set, list(references)))
@@ -72,7 +71,7 @@ def _train_retriever(job: Run) -> TrainedModel:
 
 
 def _train_nli(job: Run) -> TrainedModel:
-    dataset, options = find_row(job, Dataset, "dataset"), job.settings["options"]
+    dataset, options = job.find(Dataset, "dataset"), job.settings["options"]
     random = np.random.default_rng(options["seed"])
     captions = list(Reference.objects.filter(image__dataset=dataset).values_list("text", flat=True))
     if not captions:

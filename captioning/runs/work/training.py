@@ -10,17 +10,16 @@ from captioning.runs import kinds
 from captioning.runs.models import Phase
 from captioning.runs.splits import describe_data, find_splits, load_references, refuse_moved
 from captioning.runs.work.inputs import load_reward_retriever, load_split
-from captioning.runs.work.rows import find_row
 from captioning.runs.work.twins import digest_inputs, find_twin, name_checkpoint, take_from_twin
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
-from webapp.datasets.formats.values import count
 from webapp.jobs.kinds import Message, Run, job_kind
 from webapp.stored import discard_on_commit, local_path, scratch_folder, storing
+from webapp.wording import count
 
 
 @job_kind(kinds.TRAIN, "gpu", admin_only=True)
 def train_phase(job: Run) -> Message:
-    phase = find_row(job, Phase, "phase")
+    phase = job.find(Phase, "phase", "run")
     run, notes = phase.run, []
     if not phase.finished:
         with job.transaction():

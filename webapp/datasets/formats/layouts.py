@@ -11,8 +11,9 @@ from typing import Any
 from webapp.datasets.formats import files, tables
 from webapp.datasets.formats.ids import EXTENSIONS, is_file_name
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import SPLIT_NAMES, some, to_captions
+from webapp.datasets.formats.values import SPLIT_NAMES, to_captions
 from webapp.errors import UserError
+from webapp.wording import some
 
 Columns = Mapping[str, str]
 ROLES = ("image", "caption", "split", "credit")

@@ -7,8 +7,9 @@ from webapp.datasets.formats import layouts
 from webapp.datasets.formats.ids import Matcher, find_synonyms
 from webapp.datasets.formats.layouts import Columns
 from webapp.datasets.formats.tables import Table
-from webapp.datasets.formats.values import count, some, to_file_name, to_id
+from webapp.datasets.formats.values import to_file_name, to_id
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 
 @dataclass

@@ -12,17 +12,9 @@ from webapp.datasets.formats import layouts
 from webapp.datasets.formats.ids import EXTENSIONS, find_synonyms, is_file_name
 from webapp.datasets.formats.layouts import Columns, Layout
 from webapp.datasets.formats.tables import Table, plain
-from webapp.datasets.formats.values import (
-    MAX_REFERENCES_AN_IMAGE,
-    SPLIT_NAMES,
-    count,
-    some,
-    to_file_name,
-    to_id,
-    to_split,
-    to_text,
-)
+from webapp.datasets.formats.values import MAX_REFERENCES_AN_IMAGE, SPLIT_NAMES, to_file_name, to_id, to_split, to_text
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 _SPLIT_WORD = re.compile(rf"(?<![A-Za-z])(?i:{'|'.join(SPLIT_NAMES)})(?![a-z])")
 _CAPTION_NUMBER = re.compile(rf"(\.(?i:{'|'.join(EXTENSIONS)}))#\d+$")

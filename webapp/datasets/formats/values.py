@@ -3,8 +3,6 @@
 import re
 import reprlib
 import unicodedata
-from collections.abc import Iterable
-from itertools import islice
 from typing import Any
 
 MAX_CAPTION_LENGTH = 20_000
@@ -68,16 +66,6 @@ def to_captions(value: Any) -> list[str]:
     if len(items) > MAX_REFERENCES_AN_IMAGE:
         raise BadValue(f"the image has more than {MAX_REFERENCES_AN_IMAGE:,} references")
     return [to_text(_unwrap(item)) for item in items]
-
-
-def some(names: Iterable[str], most: int = 3) -> str:
-    """The first few names, for a message."""
-    first = list(islice(names, most + 1))
-    return ", ".join(first[:most]) + (", …" if len(first) > most else "")
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _unwrap(item: Any) -> Any:

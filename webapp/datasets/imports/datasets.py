@@ -15,13 +15,14 @@ from webapp.datasets.database import analyze, copy_rows, lock_dataset
 from webapp.datasets.formats import References, read_dataset_file
 from webapp.datasets.formats.archives import Member, holds_pictures, list_members
 from webapp.datasets.formats.layouts import Columns
-from webapp.datasets.formats.values import MAX_SPLIT_LENGTH, count, some, to_split
+from webapp.datasets.formats.values import MAX_SPLIT_LENGTH, to_split
 from webapp.datasets.imports.draft import FIELDS, Draft, DraftImage
 from webapp.datasets.imports.pictures import PictureStore, pair_pictures, read_metadata
 from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, check_text, ignore_progress
 from webapp.datasets.models import Dataset, Image, Reference, SearchEntry
 from webapp.datasets.search import index_images
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 IMAGES_A_STEP = 10_000
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from webapp.datasets.formats import ImageRecord, Matcher, References
 from webapp.datasets.formats.ids import is_file_name
 from webapp.datasets.formats.references import check_reference_count
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.models import Dataset, Reference
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 FIELDS = ("key", "file_name", "split", "credit", "picture", "width", "height")
 

@@ -12,11 +12,11 @@ from webapp.datasets import extensions
 from webapp.datasets.database import analyze, copy_rows, lock_dataset
 from webapp.datasets.formats import match_outputs, read_outputs
 from webapp.datasets.formats.layouts import Columns
-from webapp.datasets.formats.values import count, some
 from webapp.datasets.imports.report import Atomic, Progress, Report, check_name, ignore_progress
 from webapp.datasets.models import Dataset, Output, SearchEntry, System
 from webapp.datasets.search import index_images
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 
 def import_outputs(

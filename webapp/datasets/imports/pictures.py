@@ -13,10 +13,11 @@ from webapp.datasets.formats import References, read_dataset_file
 from webapp.datasets.formats.archives import Member
 from webapp.datasets.formats.ids import is_file_name
 from webapp.datasets.formats.layouts import Columns
-from webapp.datasets.formats.values import SPLIT_NAMES, BadValue, count, some
+from webapp.datasets.formats.values import SPLIT_NAMES, BadValue
 from webapp.datasets.imports.draft import Draft, DraftImage
 from webapp.datasets.imports.report import Progress
 from webapp.errors import UserError
+from webapp.wording import count, some
 
 METADATA_FILES = ("metadata.csv", "metadata.jsonl")
 THREADS = min(os.cpu_count() or 1, 8)

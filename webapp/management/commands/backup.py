@@ -9,11 +9,11 @@ from webapp.audit.models import Event
 from webapp.audit.record import record
 from webapp.backups import archive, database
 from webapp.backups.backup import back_up
-from webapp.datasets.formats.values import count
 from webapp.errors import UserError
 from webapp.jobs.checks import check_storage
 from webapp.jobs.models import Lab
 from webapp.management.base import ProductCommand
+from webapp.wording import count
 
 
 class Command(ProductCommand):

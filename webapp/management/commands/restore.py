@@ -8,9 +8,9 @@ from django.core.management.base import CommandParser
 from webapp.backups import archive
 from webapp.backups.consent import PHRASE
 from webapp.backups.restore import restore
-from webapp.datasets.formats.values import count
 from webapp.management.base import ProductCommand
 from webapp.services.servers import Postgres
+from webapp.wording import count
 
 
 class Command(ProductCommand):

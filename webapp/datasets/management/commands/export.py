@@ -4,10 +4,10 @@ from django.core.management.base import CommandParser
 
 from webapp.audit.record import describe
 from webapp.datasets.exports import export_dataset, export_system
-from webapp.datasets.formats.values import some
 from webapp.datasets.management.shared import find_dataset
 from webapp.errors import UserError
 from webapp.management.base import ProductCommand
+from webapp.wording import some
 
 
 class Command(ProductCommand):
