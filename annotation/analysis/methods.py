@@ -5,7 +5,7 @@ from annotation.analysis.loading import criteria_of
 from annotation.disclosure import facts
 from annotation.models import Answer, Study
 from annotation.statistics.table import Document
-from annotation.statistics.uncertainty import RESAMPLES
+from annotation.statistics.uncertainty import FEWEST_IMAGES, RESAMPLES
 from annotation.statistics.wording import number, span
 from webapp.wording import count, listed
 
@@ -139,6 +139,8 @@ def _describe_exclusions(study: Study, happened: Document, results: Document) ->
 
 
 def _describe_tests(study: Study, results: Document) -> str:
+    if results["counts"]["images"] < FEWEST_IMAGES:
+        return f"With fewer than {FEWEST_IMAGES} images, we give no intervals or tests."
     if study.kind == "pairs":
         return "Each pair's label is its majority's. Shares have 95% bootstrap intervals over images."
     tests = sum(not test["untested"] for test in results["comparisons"])

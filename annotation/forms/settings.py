@@ -18,6 +18,8 @@ class QualityForm(forms.ModelForm[Study]):
         model = Study
         fields = Study.QUALITY
         widgets = {"consent": forms.Textarea({"rows": 4})}
+        labels = {"check_every": "Items for each attention check", "repeat_every": "Items for each repeat"}
+        help_texts = dict.fromkeys(labels, "At least 5. Leave it empty for none.")
 
     def __init__(self, data: Any, instance: Study) -> None:
         super().__init__(data, instance=instance)

@@ -10,9 +10,12 @@ import numpy as np
 from annotation.statistics.table import NO_SYSTEM, Captions, Ratings
 from evaluation.metrics import Corpus, Metric, Options, Scorer
 from evaluation.metrics.measure import Progress
+from evaluation.metrics.words import LENGTHS_DIFFER
 from webapp.datasets.formats.tables import plain
 from webapp.errors import UserError
 from webapp.wording import count
+
+SOME_LENGTHS = "Some captions are far longer or shorter than the references, so overlap scores reflect their length."
 
 
 @dataclass
@@ -78,7 +81,9 @@ def _fill(scored: Scored, scorer: Scorer, texts: Sequence[str], rounds: Sequence
             return
         result = report.results[scored.metric.name]
         scored.signature = result.signature
-        scored.notes += [note for note in result.notes if note not in scored.notes]
+        # A round is only some of the captions, so its mean lengths would mislead.
+        notes = [SOME_LENGTHS if note.startswith(LENGTHS_DIFFER) else note for note in result.notes]
+        scored.notes += [note for note in notes if note not in scored.notes]
         for image, values in zip(result.images, np.array(list(result.per_image.values())).T, strict=True):
             scored.values[:, credits[image]] = values[:, None]
 

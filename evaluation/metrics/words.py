@@ -16,6 +16,8 @@ _UNSPACED_OR_DROPPED = re.compile(
     "[\u0e00-\u109f\u1780-\u17ff\u2600-\u27bf\u2e80-\u9fff\uf900-\ufaff\U00010000-\U0010ffff]"
 )
 
+LENGTHS_DIFFER = "The lengths do not match"
+
 
 def vocabulary(context: Context) -> Vocabulary:
     return Vocabulary()
@@ -108,6 +110,6 @@ def _length_notes(outputs: Outputs) -> list[str]:
     if abs(ours - theirs) < 8:
         return []
     return [
-        f"The lengths do not match: captions average {ours:.0f} words and references {theirs:.0f}. Scores of overlap "
+        f"{LENGTHS_DIFFER}: captions average {ours:.0f} words and references {theirs:.0f}. Scores of overlap "
         "with the references, CIDEr above all, then reflect length more than quality."
     ]

@@ -39,7 +39,11 @@ def list_runs(request: HttpRequest, dataset_id: int) -> HttpResponse:
 @admin_only
 def new_run(request: HttpRequest, dataset_id: int) -> HttpResponse:
     dataset = get_object_or_404(Dataset, pk=dataset_id)
-    find_splits(dataset)  # Say what is missing before the form is filled in.
+    try:
+        find_splits(dataset)
+    except UserError as error:  # Say what is missing before the form is filled in.
+        messages.error(request, str(error))
+        return redirect("runs:list", dataset.pk)
     if request.method != "POST":
         form = RunForm(dataset, request.GET.get("recipe", FIRST_RECIPE), request.GET.get("preset", ""))
     else:

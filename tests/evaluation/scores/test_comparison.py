@@ -76,13 +76,13 @@ def test_entailment_is_counted_from_the_first_systems_side(lab, api):
 
 
 @pytest.mark.slow
-def test_one_click_counts_entailment_with_the_datasets_model(lab, web, api, tmp_path):
+def test_one_click_counts_entailment_with_the_datasets_model(lab, web, api, ada, tmp_path):
     from tests.evaluation.inference.tiny_model import save_tiny_model  # It loads torch.
 
     web.post(lab.page("compare/entailment") + "?first=strong&second=weak")
     job = Job.objects.get()
     assert job.title in web.get(lab.page("compare"), PAIR).text
-    job.settings["model"] = str(save_tiny_model(tmp_path))
+    job.settings["model"], job.user = str(save_tiny_model(tmp_path)), ada  # Only an admin may name a folder.
     job.save()
     lab.settle()
     assert sum(api.get(lab.endpoint("comparison"), PAIR).json()["entailment"]["counts"].values()) == IMAGES
