@@ -12,10 +12,9 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from captioning.networks.hardware import send
-from captioning.networks.layers import Reused, drop, linear
+from captioning.networks.layers import Reused, Standardise, drop, linear
 from captioning.networks.output import Output, Prediction
 from captioning.recipes.settings import Settings
 from webapp.errors import UserError
@@ -65,7 +64,8 @@ class Rows:
 class Network(nn.Module, ABC):
     def __init__(self, settings: Settings, words: int, feature_width: int, gates: int) -> None:
         super().__init__()
-        self.dropout, self.region_length = settings.dropout, settings.region_length
+        self.dropout = settings.dropout
+        self.standardise = Standardise(feature_width, settings.region_length) if settings.region_length else None
         self.project = nn.Linear(feature_width, settings.width)
         self.embedding = nn.Embedding(words, settings.width)
         self.word_gates = nn.Linear(settings.width, gates * settings.width)
@@ -85,9 +85,7 @@ class Writer(ABC):
         self.images = len(regions.features)
         self.device, self.dtype = regions.features.device, regions.features.dtype
         self.dropout = network.dropout if network.training else 0.0
-        features = regions.features
-        if network.region_length:
-            features = network.region_length * functional.normalize(features, dim=2)
+        features = network.standardise(regions.features) if network.standardise else regions.features
         self.regions = drop(linear(network.project, features).relu_(), self.dropout)
         self._embedding = Reused(network.embedding, self.dtype)
         self._word_gates = Reused(network.word_gates, self.dtype)

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 import torch
+from scipy.stats import zscore
 from torch import nn
 
 from captioning.networks.base import Regions, Rows
 from captioning.networks.checkpoints import NETWORKS, build_network
-from captioning.networks.layers import Reused, drop
+from captioning.networks.layers import Reused, Standardise, drop
 from captioning.networks.output import Output
 from captioning.recipes import load_recipe
 from tests.captioning.shapes import CPU, FEATURES, gradients, tiny_network
@@ -46,10 +47,12 @@ def test_neither_padding_nor_the_order_of_regions_changes_a_logit(name):
     assert not torch.allclose(write(network, features, [3, 3])[1], expected[1])
 
 
-def test_regions_can_be_scaled_to_one_length():
-    network, features = tiny_network("att2in2"), np.random.default_rng(0).normal(size=(2, 4, FEATURES))
-    expected = write(network, 5 * features / np.linalg.norm(features, axis=2, keepdims=True), [4, 3])
-    network.region_length = 5
+def test_regions_can_be_standardised_and_scaled_to_one_length():
+    network, features = tiny_network("att2in2"), np.random.default_rng(0).normal(3, 2, size=(2, 4, FEATURES))
+    scores = zscore(features, axis=(0, 1))
+    expected = write(network, 5 * scores / np.linalg.norm(scores, axis=2, keepdims=True), [4, 3])
+    network.standardise = Standardise(FEATURES, 5)
+    network.standardise.fit(torch.from_numpy(features).flatten(0, 1))
     torch.testing.assert_close(write(network, features, [4, 3]), expected)
 
 

@@ -11,7 +11,7 @@ from captioning.recipes import list_recipes, load_recipe
 from captioning.recipes.settings import Settings
 from captioning.training import loop
 from captioning.training.batches import Batches
-from captioning.training.data import Split
+from captioning.training.data import ArrayFeatures, Split
 from captioning.training.events import BEST, LAST, Progressed, Saved, Started, Validated
 from captioning.training.likelihood import Likelihood
 from captioning.training.optimizer import Optimizer, Progress
@@ -247,3 +247,14 @@ def test_gradients_are_clipped_by_value():
 def test_unusable_splits_are_explained(references, weights, message):
     with pytest.raises(UserError, match=message):
         Split(range(len(references)), references, None, weights)
+
+
+def test_a_checkpoint_keeps_the_training_features_mean_without_their_padding(tmp_path):
+    features, counts = TRAINING.features.read(np.arange(20))
+    regions = np.concatenate([own[:count] for own, count in zip(features, counts, strict=True)], dtype=float)
+    padded = np.pad(features, [(0, 0), (0, 2), (0, 0)], constant_values=99)
+    training = replace(TRAINING, features=ArrayFeatures(padded, counts))
+    first = train(quick(epochs=1, region_length=8), tmp_path / "mle", training)
+    settings = quick("paraphrase", "paraphrase-tdiv", epochs=1, region_length=8)
+    second = train(settings, tmp_path / "pairs", replace(training, pairs=[[(0, 1)]] * 20), start=first)
+    assert read_checkpoint(second).network.standardise.mean.numpy() == pytest.approx(regions.mean(axis=0), abs=1e-5)
