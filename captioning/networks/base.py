@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from captioning.networks.hardware import send
 from captioning.networks.layers import Reused, Standardise, drop, linear
@@ -64,8 +65,8 @@ class Rows:
 class Network(nn.Module, ABC):
     def __init__(self, settings: Settings, words: int, feature_width: int, gates: int) -> None:
         super().__init__()
-        self.dropout = settings.dropout
-        self.standardise = Standardise(feature_width, settings.region_length) if settings.region_length else None
+        self.dropout, self.region_length = settings.dropout, settings.region_length
+        self.standardise = Standardise(feature_width) if settings.standardise else None
         self.project = nn.Linear(feature_width, settings.width)
         self.embedding = nn.Embedding(words, settings.width)
         self.word_gates = nn.Linear(settings.width, gates * settings.width)
@@ -86,6 +87,8 @@ class Writer(ABC):
         self.device, self.dtype = regions.features.device, regions.features.dtype
         self.dropout = network.dropout if network.training else 0.0
         features = network.standardise(regions.features) if network.standardise else regions.features
+        if network.region_length:
+            features = network.region_length * functional.normalize(features, dim=2)
         self.regions = drop(linear(network.project, features).relu_(), self.dropout)
         self._embedding = Reused(network.embedding, self.dtype)
         self._word_gates = Reused(network.word_gates, self.dtype)

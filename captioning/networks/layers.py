@@ -36,14 +36,13 @@ def drop(inputs: Tensor, chance: float) -> Tensor:
 
 
 class Standardise(nn.Module):
-    """Gives each feature a mean of 0 and a spread of 1, and then each region one length."""
+    """Gives each feature a mean of 0 and a spread of 1."""
 
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, width: int, length: float) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.length = length
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("spread", torch.ones(width))
 
@@ -53,7 +52,7 @@ class Standardise(nn.Module):
         self.spread = spread.clamp(min=float(spread.mean()) / 10 or 1)
 
     def forward(self, features: Tensor) -> Tensor:
-        return (self.length * functional.normalize((features - self.mean) / self.spread, dim=2)).to(features.dtype)
+        return ((features - self.mean) / self.spread).to(features.dtype)
 
 
 class Reused:

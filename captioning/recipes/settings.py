@@ -82,9 +82,10 @@ class Settings:
     dropout: float = _setting(
         0.5, "Dropout", "On words, regions and outputs. AoANet's refining layers scale theirs with it.", 0, 0.9,
         phases=EACH)
+    standardise: bool = _setting(
+        False, "Standardise features", "By the training images' mean and spread. The papers do not.")
     region_length: float = _setting(
-        0.0, "Region length",
-        "Standardise the features, and scale each region to this length. 0 leaves them alone, as the papers do.",
+        0.0, "Region length", "Scale each region's features to this length. 0 leaves them alone, as the papers do.",
         0, 1000)
     min_count: int = _setting(6, "Rarest word", "A word seen fewer times than this is unknown.", 1, 1000)
     count_all_splits: bool = _setting(

@@ -50,6 +50,7 @@ def continue_from(path: Path, settings: Settings) -> Checkpoint:
     grows = settings.needs_pairs and (earlier.settings.network, settings.network) == ("att2in2", "two-stage")
     shape = [
         "width",
+        "standardise",
         "region_length",
         *["network"] * (not grows),
         *["layers", "heads"] * (settings.network == "aoanet"),

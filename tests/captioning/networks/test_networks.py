@@ -51,7 +51,7 @@ def test_regions_can_be_standardised_and_scaled_to_one_length():
     network, features = tiny_network("att2in2"), np.random.default_rng(0).normal(3, 2, size=(2, 4, FEATURES))
     scores = zscore(features, axis=(0, 1))
     expected = write(network, 5 * scores / np.linalg.norm(scores, axis=2, keepdims=True), [4, 3])
-    network.standardise = Standardise(FEATURES, 5)
+    network.standardise, network.region_length = Standardise(FEATURES), 5
     network.standardise.fit(torch.from_numpy(features).flatten(0, 1))
     torch.testing.assert_close(write(network, features, [4, 3]), expected)
 
