@@ -60,7 +60,7 @@ def load_recipe(name: str, preset: str | None = None, changes: Mapping[str, Valu
         raise UserError("Maximum likelihood or the paraphrase phase needs at least 1 epoch, for training to start.")
     if values["network"] == "two-stage" and "paraphrase" not in phases:
         raise UserError("The two-stage decoder learns its second stage from pairs, so set paraphrase.epochs too.")
-    return Recipe(name, list_recipes()[name], values, phases)
+    return Recipe(name, _read_file(RECIPES, name)["description"], values, phases)
 
 
 def refuse_idle_methods(recipe: Recipe) -> None:
@@ -105,10 +105,7 @@ def _expand(changes: Mapping[str, Value]) -> dict[str, Value]:
 
 
 def _read_values(folder: Path, name: str) -> dict[str, Value]:
-    files = _read_folder(folder)
-    if name not in files:
-        raise UserError(f"There is no {folder.name.removesuffix('s')} named “{name}”. Choose from {', '.join(files)}.")
-    file = files[name]
+    file = _read_file(folder, name)
     del file["description"]
     inherited = _read_values(folder, file.pop("extends")) if "extends" in file else {}
     for phase in PHASES:
@@ -116,10 +113,15 @@ def _read_values(folder: Path, name: str) -> dict[str, Value]:
     return inherited | _expand(file)
 
 
-def _read_folder(folder: Path) -> dict[str, dict[str, Any]]:
-    paths = sorted(folder.glob("*.toml"), key=lambda path: path.stem)
-    return {path.stem: tomllib.loads(path.read_text(encoding="utf-8")) for path in paths}
+def _list_names(folder: Path) -> list[str]:
+    return sorted(path.stem for path in folder.glob("*.toml"))
+
+
+def _read_file(folder: Path, name: str) -> dict[str, Any]:
+    if name not in (names := _list_names(folder)):
+        raise UserError(f"There is no {folder.name.removesuffix('s')} named “{name}”. Choose from {', '.join(names)}.")
+    return tomllib.loads((folder / f"{name}.toml").read_text(encoding="utf-8"))
 
 
 def _describe(folder: Path) -> dict[str, str]:
-    return {name: file["description"] for name, file in _read_folder(folder).items()}
+    return {name: _read_file(folder, name)["description"] for name in _list_names(folder)}
