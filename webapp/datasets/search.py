@@ -36,7 +36,7 @@ def with_words(images: QuerySet[Image], text: str, *, common: bool = False) -> Q
     `common` says that there are known to be many.
     """
     words = SearchQuery(text, config=LANGUAGE, search_type="websearch")
-    if common or '"' not in text:
+    if common or '"' not in text or len(find_stems(text)) < 2:  # "next to" is only one word to the index.
         return images.filter(search_entry__words=words)
     # The planner takes a phrase to be as common as its words are together, and would read every image in the hope of
     # early matches. Asking for them all at once makes it use the index.
