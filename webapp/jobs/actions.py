@@ -159,7 +159,7 @@ def _requeue(job: Job) -> bool:
 @transaction.atomic
 def sweep() -> None:
     """Requeue jobs whose worker has gone silent, and ring again for those that nobody took."""
-    silent = Job.objects.filter(state__in=[Job.State.QUEUED, Job.State.RUNNING], heartbeat_at__lt=Now() - SILENCE)
+    silent = Job.objects.active().filter(heartbeat_at__lt=Now() - SILENCE)
     for job in silent.select_for_update(skip_locked=True, no_key=True).order_by("pk"):
         job.refresh_from_db()  # It may just have failed with a job that it needs.
         if not job.is_active:
