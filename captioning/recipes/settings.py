@@ -114,9 +114,19 @@ class Settings:
     batch: int = _setting(10, "Images in a batch", "Lower it if memory runs out.", 1, 4096, phases=EACH)
     captions: int = _setting(
         5, "Captions for each image", "References, pairs or samples at each visit to an image.", 1, 100, phases=EACH)
-    learning_rate: float = _setting(5e-4, "Learning rate", "Adam's, at the start.", 1e-8, 1, phases=EACH)
+    optimiser: str = _setting(
+        "adam", "Optimiser", "The papers use Adam. SOAP's steps cost more, and far fewer of them are needed.",
+        choices={"adam": "Adam", "soap": "SOAP"}, phases=EACH)
+    learning_rate: float = _setting(5e-4, "Learning rate", "At the start.", 1e-8, 1, phases=EACH)
+    word_rate: float = _setting(
+        1.0, "Embeddings' rate", "The learning rate of word embeddings is this many times the rest's.", 0, 100,
+        phases=EACH)
     decay: float = _setting(0.8, "Decay", "Multiplies the learning rate. 1 keeps it constant.", 0.01, 1, phases=EACH)
     decay_every: int = _setting(3, "Decay every", "Epochs between decays.", 1, 1000, phases=EACH)
+    cooldown: float = _setting(
+        0.0, "Cooldown", "The share of the phase, at its end, over which the rate falls evenly to 0.", 0, 1, phases=EACH)
+    weight_decay: float = _setting(
+        0.0, "Weight decay", "Each step shrinks the linear layers by this much of the learning rate.", 0, 1, phases=EACH)
     patience: int = _setting(
         0, "Patience", "Halve the rate after more than this many validations without a new best. 0 never does.", 0, 100,
         phases=EACH)

@@ -30,7 +30,7 @@ class Adversarial(Objective):
         self.idle_steps = int(settings.warm_up * settings.epochs * self.per_epoch)
         torch.manual_seed(derive_seed(settings, "discriminator"))
         self.discriminator = Discriminator(settings.width, len(vocabulary), feature_width).to(device)
-        self.optimizer = Optimizer(self.discriminator, settings.clip)
+        self.optimizer = Optimizer(self.discriminator, Settings(clip=settings.clip))
         # Zero, so that the generator begins as it was pre-trained: without noise.
         self.parameters["noise"] = nn.Parameter(torch.zeros(NOISE, settings.width, device=device))
 

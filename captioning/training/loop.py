@@ -94,7 +94,7 @@ class Trainer:
         self.settings, self.objective, self.device = checkpoint.settings, objective, objective.device
         self.dtype = choose_dtype(self.settings.precision, self.device)
         self.network = checkpoint.network.to(self.device)
-        self.optimizer = Optimizer(self.network, self.settings.clip, objective.parameters)
+        self.optimizer = Optimizer(self.network, self.settings, objective.parameters)
         self.optimizer.restore(checkpoint.optimizer)
         if checkpoint.objective:
             objective.restore(checkpoint.objective)
@@ -107,7 +107,7 @@ class Trainer:
         torch.manual_seed(derive_seed(self.settings, "step", self.progress.step))
         loss, reward = self.objective.loss(self.network.train(), batch)
         if self.progress.step >= self.objective.idle_steps:
-            self.optimizer.descend(loss, self.progress.learning_rate(self.settings))
+            self.optimizer.descend(loss, self.progress.learning_rate(self.settings, self.steps))
         self.progress.step += 1
         return loss.detach(), reward
 
@@ -122,7 +122,7 @@ class Trainer:
                 saves = ends_epoch or monotonic() - saved_at >= SAVE_SECONDS
                 if not saves and meter.seconds < REPORT_SECONDS:
                     continue
-                reading = meter.read(progress.step, progress.learning_rate(self.settings))
+                reading = meter.read(progress.step, progress.learning_rate(self.settings, self.steps))
                 self._check_numbers(reading.loss, weights_too=saves)
                 report(reading)
                 if ends_epoch and self._validate(validation, report):

@@ -1,4 +1,4 @@
-"""Adam, its schedule and its state."""
+"""The optimiser, its schedule and its state."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from captioning.recipes.settings import Settings
+from captioning.training.soap import Soap
 
 
 @dataclass
 class Progress:
-    """With the weights and Adam's state, all that a phase remembers."""
+    """With the weights and the optimiser's state, all that a phase remembers."""
 
     data: str  # A fingerprint of what it learns from and is validated on.
     step: int = 0
@@ -31,31 +32,57 @@ class Progress:
             self.halvings, self.stale = self.halvings + 1, 0
         return is_best
 
-    def learning_rate(self, settings: Settings) -> float:
-        return settings.learning_rate * settings.decay ** (self.epoch // settings.decay_every) / 2**self.halvings
+    def learning_rate(self, settings: Settings, steps: int) -> float:
+        """For the next of the phase's `steps`."""
+        rate = settings.learning_rate * settings.decay ** (self.epoch // settings.decay_every) / 2**self.halvings
+        return rate * min(1, (steps - self.step) / (settings.cooldown * steps)) if settings.cooldown else rate
 
 
 class Optimizer:
-    def __init__(self, network: nn.Module, clip: float, others: Mapping[str, nn.Parameter] | None = None) -> None:
-        self.parameters, self.clip = dict(network.named_parameters(), **others or {}), clip
-        self.adam = torch.optim.Adam(self.parameters.values(), fused=True)
+    """Fused Adam, or SOAP for the linear layers' matrices and Adam for the rest."""
+
+    def __init__(
+        self, network: nn.Module, settings: Settings, others: Mapping[str, nn.Parameter] | None = None
+    ) -> None:
+        self.parameters, self.settings = dict(network.named_parameters(), **others or {}), settings
+        layers = {f"{name}.weight".lstrip("."): layer for name, layer in network.named_modules()}
+        self.matrices = {
+            name: layer.weight
+            for name, layer in layers.items()
+            if isinstance(layer, nn.Linear) and layer.out_features > 1
+        }
+        self.soap = {name: Soap(weight) for name, weight in self.matrices.items() if settings.optimiser == "soap"}
+        words = [name for name, layer in layers.items() if isinstance(layer, nn.Embedding)]
+        rest = [name for name in self.parameters if name not in self.soap and name not in words]
+        groups = [{"params": [self.parameters[name] for name in names]} for names in (rest, words)]
+        self.adam = torch.optim.Adam(groups, fused=True)
 
     def descend(self, loss: Tensor, learning_rate: float) -> None:
         loss.backward()
-        torch.nn.utils.clip_grad_value_(self.parameters.values(), self.clip)
-        self.adam.param_groups[0]["lr"] = learning_rate
+        torch.nn.utils.clip_grad_value_(self.parameters.values(), self.settings.clip)
+        if self.settings.weight_decay:
+            for weight in self.matrices.values():
+                if weight.grad is not None:
+                    weight.detach().mul_(1 - learning_rate * self.settings.weight_decay)
+        for group, factor in zip(self.adam.param_groups, (1, self.settings.word_rate), strict=True):
+            group["lr"] = learning_rate * factor
         self.adam.step()
         self.adam.zero_grad()
+        for each in self.soap.values():
+            each.step(learning_rate)
 
     def export(self) -> dict[str, Tensor]:
         return {
             f"{name}.{kind}": value
             for name, parameter in self.parameters.items()
-            for kind, value in self.adam.state[parameter].items()
+            for kind, value in (self.soap[name].export() if name in self.soap else self.adam.state[parameter]).items()
         }
 
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
         for key, value in tensors.items():
             name, _, kind = key.rpartition(".")
             parameter = self.parameters[name]
-            self.adam.state[parameter][kind] = value.to(parameter.device)
+            if name in self.soap:
+                self.soap[name].restore(kind, value)
+            else:
+                self.adam.state[parameter][kind] = value.to(parameter.device)

@@ -70,7 +70,7 @@ def test_a_step_waits_for_the_device_only_to_reward_its_samples(name, kind, phas
 
 def test_the_update_is_fused_and_reads_no_value():
     network, loss = prepare(Likelihood, quick(), CPU, torch.float32)
-    optimizer = Optimizer(network, 0.1)
+    optimizer = Optimizer(network, quick())
     with Watch() as watch:
         optimizer.descend(loss(), 0.1)
     assert "_fused_adam_" in watch.operations

@@ -136,8 +136,9 @@ def test_events_tell_the_story_and_the_best_checkpoint_has_pycocoevalcaps_cider(
         quick("paraphrase", "paraphrase-tdiv", epochs=3, captions=1),
         quick("cl", "contrastive", epochs=3),
         quick("gan", "gan", epochs=3, warm_up=0.2),
+        quick("paraphrase", "paraphrase-tdiv", epochs=3, optimiser="soap", cooldown=0.7, weight_decay=0.1, word_rate=5),
     ],
-    ids=["attn", "aoa", "rl", "two-stage", "contrastive", "gan"],
+    ids=["attn", "aoa", "rl", "two-stage", "contrastive", "gan", "soap"],
 )
 def test_a_run_that_is_broken_off_ends_with_the_same_bytes(chosen, begun, tmp_path, monkeypatch):
     start = None if chosen.phase == "mle" else begun
@@ -217,20 +218,20 @@ def test_each_epoch_visits_every_image_once_in_a_new_order():
 
 
 def test_the_rate_decays_every_three_epochs_and_halves_on_a_plateau():
-    rates = [Progress("", epoch=epoch).learning_rate(Settings()) for epoch in (0, 2, 3, 6)]
+    rates = [Progress("", epoch=epoch).learning_rate(Settings(), 100) for epoch in (0, 2, 3, 6)]
     assert rates == pytest.approx([5e-4, 5e-4, 4e-4, 3.2e-4])
     adam = torch.optim.Adam([torch.zeros(1)], lr=5e-4)
     plateau, progress = torch.optim.lr_scheduler.ReduceLROnPlateau(adam, "max", 0.5, patience=3), Progress("")
     for cider in [1, 2, 1, 1, 1, 3, *[2] * 9]:
         plateau.step(cider)
         progress.end_epoch(cider, patience=3)
-        assert progress.learning_rate(Settings(decay=1)) == adam.param_groups[0]["lr"]
+        assert progress.learning_rate(Settings(decay=1), 100) == adam.param_groups[0]["lr"]
     assert progress.halvings == 2
 
 
 def test_gradients_are_clipped_by_value():
     layer = torch.nn.Linear(2, 1, bias=False)
-    optimizer = Optimizer(layer, clip=0.1)
+    optimizer = Optimizer(layer, Settings(clip=0.1))
     optimizer.descend(layer(torch.tensor([5, -0.05])).sum(), 0.1)
     assert optimizer.export()["weight.exp_avg"].tolist() == [pytest.approx([0.01, -0.005])]
 
