@@ -96,7 +96,8 @@ class Conditions:
             if name in trained:
                 features, options = trained[name]
                 seen = {key: value for key, value in self._describe_features(features).items() if key != "revision"}
-                judges.append({key: options[key] for key in JUDGE_OPTIONS} | seen)
+                quick = {"quick": True} if options.get("quick") else {}
+                judges.append({key: options[key] for key in JUDGE_OPTIONS} | quick | seen)
             elif name == PRETRAINED:
                 judges.append({"network": name})
         return judges

@@ -35,26 +35,6 @@ def drop(inputs: Tensor, chance: float) -> Tensor:
     return inputs * keeps.div_(1 - chance).to(inputs.dtype)
 
 
-class Standardise(nn.Module):
-    """Gives each feature a mean of 0 and a spread of 1."""
-
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("spread", torch.ones(width))
-
-    def fit(self, regions: Tensor) -> None:
-        """A feature that hardly varies in this sample must not be blown up wherever else it does."""
-        spread, self.mean = torch.std_mean(regions, dim=0, correction=0)
-        self.spread = spread.clamp(min=float(spread.mean()) / 10 or 1)
-
-    def forward(self, features: Tensor) -> Tensor:
-        return ((features - self.mean) / self.spread).to(features.dtype)
-
-
 class Reused:
     """A layer that one batch applies at every word.
 

@@ -14,9 +14,12 @@ from webapp.trained.models import TrainedModel
 
 
 def size_retriever(captioner: Settings) -> dict[str, Value]:
-    """For Att2in2 as published, this is DISC's retriever as published. It shrinks with a smaller captioner."""
-    width = min(captioner.width, 512)
-    return {"network": "vse++", "epochs": captioner.epochs, "width": 2 * width, "word_width": width, "seed": 0}
+    """For Att2in2 as published, this is DISC's retriever as published. A narrower captioner gets a small, quick one."""
+    shared: dict[str, Value] = {"network": "vse++", "epochs": captioner.epochs, "seed": 0}
+    if captioner.width >= 512:
+        return shared | {"width": 1024, "word_width": 512}
+    width = min(captioner.width, 128)
+    return shared | {"width": width, "word_width": width, "quick": True}
 
 
 def find_retriever(feature_set: FeatureSet, options: Mapping[str, Value]) -> TrainedModel | None:

@@ -144,21 +144,24 @@ class ImportFeatures(Tool):
 class TrainRetriever(Tool):
     slug, title, page = "train-retriever", "Train a retriever", "runs:models"
     about = "Train a model that matches captions with images. The leaderboard then offers R@K by it."
-    published_epochs = {"scan": 20, "vse++": 30}
+    published_epochs, quick_epochs = {"scan": 20, "vse++": 30}, 3
 
     name = forms.CharField(help_text="It labels the leaderboard's columns.")
     network = forms.ChoiceField(choices=NETWORK_NAMES, initial="scan")
     features = forms.CharField(required=False, help_text="What the retriever sees of an image.")
     epochs = forms.IntegerField(
-        required=False, min_value=1, max_value=1000, help_text="By default 20 for SCAN and 30 for VSE++, as published."
+        required=False, min_value=1, max_value=1000, help_text="By default 20 for SCAN, 30 for VSE++ and 3 if quick."
     )
-    width = forms.IntegerField(initial=1024, min_value=8, max_value=4096, help_text="On a CPU, try 256.")
+    width = forms.IntegerField(initial=1024, min_value=8, max_value=4096, help_text="On a CPU, try 128.")
     word_width = forms.IntegerField(initial=300, min_value=8, max_value=4096)
+    quick = forms.BooleanField(
+        label="Quick training", required=False, help_text="Not as published, but it learns far more in a few epochs."
+    )
     seed = _seed()
 
     def _plan(self, given: dict[str, Any], user: User | None) -> list[Job]:
         name, feature_set = check_new_name(given["name"]), actions.choose_features(self.dataset, given["features"])
-        epochs = given["epochs"] or self.published_epochs[given["network"]]
+        epochs = given["epochs"] or (self.quick_epochs if given["quick"] else self.published_epochs[given["network"]])
         return self._create(
             kinds.TRAIN_RETRIEVER,
             f"Train the retriever {name}",
@@ -167,7 +170,7 @@ class TrainRetriever(Tool):
             name=name,
             feature_set=feature_set.pk,
             model_kind=TrainedModel.Kind.RETRIEVER,
-            options=self._pick("network", "width", "word_width", "seed") | {"epochs": epochs},
+            options=self._pick("network", "width", "word_width", "quick", "seed") | {"epochs": epochs},
         )
 
 

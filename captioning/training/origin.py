@@ -5,7 +5,6 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from itertools import chain
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +17,8 @@ from captioning.networks.vocabulary import Vocabulary
 from captioning.recipes.settings import FROM_SCRATCH, Settings
 from captioning.training.batches import derive_seed
 from captioning.training.data import Split
+from evaluation.standardise import sample_regions
 from webapp.errors import UserError
-
-SAMPLED_IMAGES = 500
 
 
 def fingerprint_data(training: Split, validation: Split, notes: Mapping[str, Any]) -> str:
@@ -74,13 +72,8 @@ def initialise(settings: Settings, training: Split, held_out: Iterable[str], fea
     torch.manual_seed(derive_seed(settings, "weights"))
     network = build_network(settings, len(vocabulary), feature_width)
     if network.standardise:
-        network.standardise.fit(_sample_regions(training))
+        network.standardise.fit(sample_regions(training.features.read, len(training.ids)))
     return Checkpoint(settings, vocabulary, network)
-
-
-def _sample_regions(split: Split) -> torch.Tensor:
-    features, counts = split.features.read(np.arange(0, len(split.ids), ceil(len(split.ids) / SAMPLED_IMAGES)))
-    return torch.from_numpy(features[np.arange(features.shape[1]) < counts[:, None]]).float()
 
 
 def _differences(old: Settings, new: Settings, names: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, normalize
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-MARGIN = 0.2
+MARGIN, TEMPERATURE = 0.2, 0.07
 ATTENTION_SHARPNESS, POOLING_SHARPNESS = 9, 6
 PAIRS_AT_ONCE = 2**24  # Of words and regions, in SCAN.
 
@@ -88,3 +88,10 @@ def ranking_loss(scores: Tensor, images: Tensor, hardest: bool = True) -> Tensor
     own = scores.diagonal()[:, None]
     hinges = (MARGIN + torch.stack([scores, scores.T]) - own).clamp_min(0).masked_fill(images[:, None] == images, 0)
     return (hinges.amax(dim=-1) if hardest else hinges.sum(dim=-1)).sum(dim=0)
+
+
+def softmax_loss(scores: Tensor, images: Tensor) -> Tensor:
+    """Each pair's cross-entropy among the captions plus that among the images, with the negatives of `ranking_loss`."""
+    twins = (images[:, None] == images).fill_diagonal_(False)
+    logits = (scores / TEMPERATURE).masked_fill(twins, -torch.inf)
+    return -(logits.log_softmax(dim=0) + logits.log_softmax(dim=1)).diagonal()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
+from django.forms import BooleanField
 from django.utils.datastructures import MultiValueDict
 
 from captioning.runs.tools import Files, Tool
@@ -32,6 +33,8 @@ class ToolCommand(ProductCommand):
         parser.add_argument("dataset", help="the dataset's name")
         for name, field in self.tool.base_fields.items():
             options: dict[str, Any] = {"nargs": "+", "type": Path} if isinstance(field, Files) else {}
+            if isinstance(field, BooleanField):
+                options["action"] = "store_true"
             if choices := getattr(field, "choices", None):
                 options["choices"] = dict(choices)
             default = "" if field.initial is None else f" Default: {field.initial}"

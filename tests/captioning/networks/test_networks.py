@@ -6,9 +6,10 @@ from torch import nn
 
 from captioning.networks.base import Regions, Rows
 from captioning.networks.checkpoints import NETWORKS, build_network
-from captioning.networks.layers import Reused, Standardise, drop
+from captioning.networks.layers import Reused, drop
 from captioning.networks.output import Output
 from captioning.recipes import load_recipe
+from evaluation.standardise import Standardise
 from tests.captioning.shapes import CPU, FEATURES, gradients, tiny_network
 
 
