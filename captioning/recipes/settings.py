@@ -124,9 +124,9 @@ class Settings:
     decay: float = _setting(0.8, "Decay", "Multiplies the learning rate. 1 keeps it constant.", 0.01, 1, phases=EACH)
     decay_every: int = _setting(3, "Decay every", "Epochs between decays.", 1, 1000, phases=EACH)
     cooldown: float = _setting(
-        0.0, "Cooldown", "The share of the phase, at its end, over which the rate falls evenly to 0.", 0, 1, phases=EACH)
+        0.0, "Cooldown", "Over this share of the phase, at its end, the rate falls evenly to 0.", 0, 1, phases=EACH)
     weight_decay: float = _setting(
-        0.0, "Weight decay", "Each step shrinks the linear layers by this much of the learning rate.", 0, 1, phases=EACH)
+        0.0, "Weight decay", "Each step shrinks the linear layers by this times the rate.", 0, 1, phases=EACH)
     patience: int = _setting(
         0, "Patience", "Halve the rate after more than this many validations without a new best. 0 never does.", 0, 100,
         phases=EACH)

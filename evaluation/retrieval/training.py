@@ -1,7 +1,7 @@
 """Train VSE++ or SCAN on images' features and references.
 
-The published training needs tens of epochs and a wide network. Quick training suits a CPU: it has standardised features,
-a softmax loss, and a high rate that falls evenly to 0.
+The published training needs tens of epochs and a wide network. Quick training suits a CPU: it has standardised
+features, a softmax loss, and a high rate that falls evenly to 0.
 """
 
 import copy

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 import torch
-from torch.nn.functional import cosine_similarity, leaky_relu, normalize, pad
+from torch.nn.functional import cosine_similarity, cross_entropy, leaky_relu, normalize, pad
 
 from evaluation.retrieval import networks
-from evaluation.retrieval.networks import cross_attention_score, ranking_loss
+from evaluation.retrieval.networks import cross_attention_score, ranking_loss, softmax_loss
 from evaluation.retrieval.trained import Shape, TrainedRetriever
 from evaluation.retrieval.training import LEARNING_RATES, Examples, measure_recall, train_retriever
 
@@ -30,6 +30,13 @@ def test_the_worked_example_of_the_ranking_losses():
 
 def test_another_caption_of_the_same_image_is_no_negative():
     assert ranking_loss(SCORES, torch.tensor([7, 7, 8])).tolist() == pytest.approx([0.2, 0, 0], abs=1e-6)
+
+
+def test_the_softmax_loss_is_cross_entropy_both_ways_without_the_same_images_other_captions():
+    logits, own = SCORES / 0.07, torch.arange(3)
+    expected = cross_entropy(logits, own, reduction="none") + cross_entropy(logits.T, own, reduction="none")
+    torch.testing.assert_close(softmax_loss(SCORES, own), expected)
+    assert softmax_loss(SCORES, torch.tensor([7, 7, 7])).tolist() == [0, 0, 0]
 
 
 def test_the_worked_example_of_scan():
@@ -77,3 +84,21 @@ def test_a_retriever_learns_and_is_the_same_when_loaded(network, tmp_path, monke
     features = Things().read(range(6))
     assert loaded.losses(*features, THINGS[:6]).sum() < loaded.losses(*features, THINGS[5::-1]).sum() / 2
     assert loaded.losses(*Things().read([0]), [""]).tolist() == [0]
+
+
+class Lopsided(Things):
+    """Each feature has an offset that dwarfs its signal, and a scale of its own."""
+
+    def read(self, indices):
+        features, counts = super().read(indices)
+        return features * np.linspace(1, 4, len(THINGS), dtype=np.float16) + 50, counts
+
+
+@pytest.mark.parametrize("network", networks.NETWORKS)
+def test_quick_training_learns_from_lopsided_features_and_reads_them_raw_when_loaded(network, tmp_path):
+    examples = Examples([[f"a {thing}", f"the {thing} here", f"{thing} runs", thing] for thing in THINGS], Lopsided())
+    sizes = {"epochs": 60, "width": 16, "word_width": 16, "quick": True}
+    retriever, recall = train_retriever(network, examples, examples, seed=0, progress=lambda *_: None, **sizes)
+    assert recall[0] > 0.8
+    retriever.save(tmp_path)
+    assert measure_recall(TrainedRetriever.load(tmp_path), examples) == pytest.approx(recall, abs=0.02)
