@@ -8,6 +8,7 @@ from django.urls import reverse
 from captioning.runs import kinds
 from captioning.runs.models import FIRST, Beam, Phase
 from captioning.runs.splits import TEST_SPLIT, find_splits, refuse_moved
+from captioning.runs.work.twins import copy_beams
 from evaluation.graphs import lookup
 from webapp.datasets.database import lock_dataset
 from webapp.datasets.imports import save_outputs
@@ -31,7 +32,7 @@ def caption_test_split(job: Run) -> Message:
         if phase.settings.rerank and phase.settings.graph == "entailment":
             with job.transaction():
                 run.pin_graphs()
-        beams = _search(job, phase)
+        beams = copy_beams(phase) or _search(job, phase)
         captions = {beam.image_id: beam.candidates[0]["text"] for beam in beams}
         options: dict[str, Any] = {"description": _describe(phase), "user": run.user}
         with lock_dataset(run.dataset.name), job.transaction():

@@ -5,8 +5,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from captioning.runs.models import Phase, Reading, Validation
-from captioning.runs.splits import describe_data
+from captioning.recipes.settings import DECODING
+from captioning.runs.models import Beam, Phase, Reading, Validation
+from captioning.runs.splits import describe_data, find_splits
 from captioning.training.events import BEST
 from webapp.jobs.kinds import Run
 from webapp.stored import local_path, new_name, scratch_folder, storing
@@ -32,7 +33,8 @@ def take_from_twin(job: Run, twin: Phase, phase: Phase) -> None:
     from captioning.networks.checkpoints import read_checkpoint, write_checkpoint
 
     phase.best, phase.finished = name_checkpoint(), True
-    phase.facts, phase.best_epoch, phase.best_cider = twin.facts, twin.best_epoch, twin.best_cider
+    phase.facts = twin.facts | {"taken_from": _find_origin(twin)}
+    phase.best_epoch, phase.best_cider = twin.best_epoch, twin.best_cider
     with scratch_folder() as folder:
         # A checkpoint says how to decode, and in that the two may differ.
         write_checkpoint(replace(read_checkpoint(local_path(twin.best)), settings=phase.settings), folder / BEST)
@@ -40,6 +42,26 @@ def take_from_twin(job: Run, twin: Phase, phase: Phase) -> None:
             phase.save()
             _copy_rows(Reading, twin, phase)
             _copy_rows(Validation, twin, phase)
+
+
+def copy_beams(phase: Phase) -> list[Beam]:
+    """Those of a phase with the very same weights that decoded the same features alike, if there is one."""
+    # Re-ranking also depends on an entailment model.
+    if phase.settings.rerank or phase.facts.get("data") != describe_data(phase.run.feature_set):
+        return []
+    tested = set(find_splits(phase.run.dataset).test.values_list("pk", flat=True))
+    for twin in Phase.objects.filter(inputs=phase.inputs, system__isnull=False):
+        alike = all(getattr(twin.settings, name) == getattr(phase.settings, name) for name in DECODING)
+        if alike and _find_origin(twin) == _find_origin(phase):
+            beams = [Beam(phase=phase, **row) for row in twin.beams.order_by("pk").values("image_id", "candidates")]
+            if {beam.image_id for beam in beams} == tested:
+                return beams
+    return []
+
+
+def _find_origin(phase: Phase) -> int:
+    """The phase that trained its weights. Twins that trained apart, on different devices, may have different ones."""
+    return int(phase.facts.get("taken_from", phase.pk))
 
 
 def _copy_rows(model: Any, twin: Phase, phase: Phase) -> None:

@@ -5,16 +5,18 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 from django.core.files.storage import default_storage
+from django.db.models import F
 
 from captioning.pairs.actions import RANK, SCORE
 from captioning.recipes import list_recipes
 from captioning.runs import actions, kinds
-from captioning.runs.models import Reading, TrainingRun, Validation
+from captioning.runs.models import Beam, Reading, TrainingRun, Validation
 from captioning.runs.retrievers import size_retriever
 from captioning.runs.splits import find_splits
 from captioning.runs.tools import TrainRetriever
 from captioning.runs.work import features, training
 from captioning.runs.work.inputs import load_split
+from captioning.runs.work.twins import copy_beams
 from captioning.training.events import Validated
 from evaluation.graphs import lookup
 from evaluation.graphs.actions import choose_set, store_graphs
@@ -24,6 +26,7 @@ from tests.captioning.runs.colours import COLOURS
 from webapp.datasets.deletion import delete_dataset
 from webapp.datasets.models import Reference
 from webapp.errors import UserError
+from webapp.features.models import FeatureSet
 from webapp.jobs import actions as jobs
 from webapp.jobs.models import Job
 from webapp.services import child
@@ -137,6 +140,23 @@ def test_any_phase_is_taken_from_a_twin_that_began_alike_and_still_decodes_in_it
     for beam in speaker.phases.last().beams.all():
         assert len(beam.candidates) == 2
         assert dataset.images.get(key=beam.candidates[0]["distractor"]).split == "train"
+
+
+def test_a_twin_that_decodes_alike_takes_the_beams_too_unless_the_data_has_changed(dataset, plan, finish):
+    def beams(run):
+        return list(run.phases.last().beams.order_by("image_id").values_list("image_id", "candidates"))
+
+    first = plan("first")
+    finish()
+    Beam.objects.update(candidates=[{"text": "copied"}])
+    second, wider = plan("second"), plan("wider", beam=7)
+    finish()
+    assert (beams(second), set(captions(dataset, "second"))) == (beams(first), {"copied"})
+    assert "copied" not in captions(dataset, "wider")
+    phase = wider.phases.last()
+    assert len(copy_beams(phase)) == len(beams(first))
+    FeatureSet.objects.update(revision=F("revision") + 1)
+    assert copy_beams(phase) == []
 
 
 def test_a_run_from_before_a_setting_existed_still_opens(plan, finish, web):
