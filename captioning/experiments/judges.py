@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
+from captioning.recipes.settings import Value
 from captioning.runs import actions as runs
 from captioning.runs import kinds
 from captioning.runs.retrievers import name_retriever, size_retriever
@@ -93,7 +94,8 @@ def list_judges(experiment: Experiment) -> dict[str, Judge]:
     judges = {}
     for name in experiment.retrievers:
         if (model := models.get(name)) and model.feature_set:
-            about = f"{model.settings['network']}, trained here on {model.feature_set}"
+            manner = " quickly" if model.settings.get("quick") else ""
+            about = f"{model.settings['network']}, trained{manner} here on {model.feature_set}"
             if model.settings.get("data") != describe_data(model.feature_set):
                 about += " before the dataset or these features last changed"
             shares = share_encoder(features, model.feature_set)
@@ -121,10 +123,17 @@ def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[
 
 
 def _find_independent(experiment: Experiment) -> str | None:
-    """Of those that exist or are being trained, the oldest with another encoder, and the file's network if any has."""
-    found = list_trained(experiment.dataset)
-    names = sorted(found, key=lambda name: found[name][1]["network"] != experiment.definition.judge)
+    """Of those that exist or are being trained, the oldest with another encoder, best of all of the default's kind."""
+    found, network = list_trained(experiment.dataset), experiment.definition.judge
+    quick = "quick" in _size_judge(experiment)
+    names = sorted(
+        found, key=lambda name: (found[name][1]["network"] != network, found[name][1].get("quick", False) != quick)
+    )
     return next((name for name in names if not share_encoder(experiment.feature_set, found[name][0])), None)
+
+
+def _size_judge(experiment: Experiment) -> dict[str, Value]:
+    return size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
 
 
 def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[Job]]:
@@ -132,7 +141,7 @@ def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[
     for name, (seen, options) in list_trained(dataset).items():
         if (seen, options["network"]) == (features, network):
             return name, []
-    size = size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
+    size = _size_judge(experiment)
     name = name_retriever(f"{network}-{features.name}"[:90])
     return name, TrainRetriever.check(
         dataset, size | {"name": name, "network": network, "features": features.name}, None

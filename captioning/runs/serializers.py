@@ -4,7 +4,7 @@ from django import forms
 from rest_framework import serializers
 
 from captioning.runs.models import Beam, Phase, Reading, TrainingRun, Validation
-from captioning.runs.tools import Files, Tool
+from captioning.runs.tools import Files, Switch, Tool
 from webapp.features.models import FeatureSet
 from webapp.jobs.models import Job
 from webapp.trained.models import TrainedModel
@@ -110,9 +110,10 @@ def describe_tool(tool: type[Tool]) -> type:
         if isinstance(field, Files):
             fields[name] = serializers.ListField(child=serializers.FileField(), **options)
         else:
-            numbers: dict[type, Any] = {
+            types: dict[type, Any] = {
                 forms.IntegerField: serializers.IntegerField,
                 forms.FloatField: serializers.FloatField,
+                Switch: serializers.BooleanField,
             }
-            fields[name] = numbers.get(type(field), serializers.CharField)(**options)
+            fields[name] = types.get(type(field), serializers.CharField)(**options)
     return type(tool.__name__, (serializers.Serializer,), fields)

@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.db import transaction
 
+from captioning.recipes.settings import SWITCH
 from captioning.runs import actions, kinds
 from captioning.runs.splits import TEST_SPLIT, find_splits
 from captioning.runs.work.judges import NETWORK_NAMES
@@ -33,6 +34,20 @@ class Files(FilesField):
         if self.required and not data:
             raise forms.ValidationError(self.error_messages["required"])
         return data if data and isinstance(data[0], Path) else super().clean(data)
+
+
+class _Checkbox(forms.CheckboxInput):
+    def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
+        return data.get(name)  # Django's own takes every text but "false" for true.
+
+
+class Switch(forms.BooleanField):
+    widget = _Checkbox
+
+    def to_python(self, value: Any) -> bool:
+        if (text := str(value or False).lower()) not in SWITCH:
+            raise forms.ValidationError("Enter true or false.")
+        return SWITCH[text]
 
 
 def offer_features(dataset: Dataset) -> forms.Select:
@@ -154,7 +169,7 @@ class TrainRetriever(Tool):
     )
     width = forms.IntegerField(initial=1024, min_value=8, max_value=4096, help_text="On a CPU, try 128.")
     word_width = forms.IntegerField(initial=300, min_value=8, max_value=4096)
-    quick = forms.BooleanField(
+    quick = Switch(
         label="Quick training", required=False, help_text="Not as published, but it learns far more in a few epochs."
     )
     seed = _seed()

@@ -1,5 +1,7 @@
 """One-sided SOAP (Vyas et al., 2024): Adam in the eigenbasis of a matrix's gradients, along its shorter side."""
 
+from contextlib import suppress
+
 import torch
 from torch import Tensor
 
@@ -48,8 +50,9 @@ class Soap:
     def _turn_basis(self) -> None:
         """The directions come in order of size, so each one's squares stay about right."""
         # A NaN is left to reach the weights, where the loop finds it and explains.
-        basis = torch.linalg.eigh(self.covariance.nan_to_num()).eigenvectors.contiguous()
-        self.momentum, self.basis = self.momentum @ (self.basis.T @ basis), basis
+        with suppress(torch.linalg.LinAlgError):  # The old basis serves until the next turn.
+            basis = torch.linalg.eigh(self.covariance.nan_to_num()).eigenvectors.contiguous()
+            self.momentum, self.basis = self.momentum @ (self.basis.T @ basis), basis
 
     def _stand(self, matrix: Tensor) -> Tensor:
         return matrix.T if matrix.shape[0] < matrix.shape[1] else matrix

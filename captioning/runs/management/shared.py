@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
-from django.forms import BooleanField
 from django.utils.datastructures import MultiValueDict
 
-from captioning.runs.tools import Files, Tool
+from captioning.runs.tools import Files, Switch, Tool
 from webapp.datasets.management.shared import find_dataset, print_result
 from webapp.jobs.foreground import run_steps_in_foreground
 from webapp.jobs.models import Job
@@ -33,7 +32,7 @@ class ToolCommand(ProductCommand):
         parser.add_argument("dataset", help="the dataset's name")
         for name, field in self.tool.base_fields.items():
             options: dict[str, Any] = {"nargs": "+", "type": Path} if isinstance(field, Files) else {}
-            if isinstance(field, BooleanField):
+            if isinstance(field, Switch):
                 options["action"] = "store_true"
             if choices := getattr(field, "choices", None):
                 options["choices"] = dict(choices)

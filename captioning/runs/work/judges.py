@@ -52,8 +52,9 @@ def _train_retriever(job: Run) -> TrainedModel:
             training=learned, validation=checked, progress=_progress(job), **options | {"seed": seed}
         )
     recalls = ", ".join(f"R@{k} {100 * share:.1f}" for k, share in zip(training.CUTOFFS, recall, strict=True))
+    manner = "trained quickly" if options.get("quick") else "trained"
     origin = (
-        f"{NETWORK_NAMES[options['network']]}, trained on {count(len(learned.references), 'image')} with "
+        f"{NETWORK_NAMES[options['network']]}, {manner} on {count(len(learned.references), 'image')} with "
         f"{feature_set}. References among {count(len(checked.references), 'validation image')}: {recalls}."
     )
     with scratch_folder() as folder:

@@ -21,7 +21,8 @@ def test_every_shipped_row_is_a_recipe_that_can_be_trained_and_flickr8k_has_them
     shipped = list_shipped()
     for definition in shipped.values():
         for row in definition.trained:
-            assert definition.resolve(row, definition.preset, {}).changes.items() >= row.settings.items()
+            wanted = row.settings | {f"{phase}.epochs": most for phase, most in row.most_epochs.items()}
+            assert definition.resolve(row, definition.preset, {}).changes.items() >= wanted.items()
 
     assert {row.recipe for row in shipped["flickr8k"].trained} >= set(list_recipes())
 

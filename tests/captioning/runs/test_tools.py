@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from captioning.runs.models import Draft
-from captioning.runs.tools import TOOLS
+from captioning.runs.tools import TOOLS, TrainRetriever
 from captioning.runs.work import generation
 from evaluation.graphs import lookup, tasks
 from evaluation.scores.models import Score
@@ -62,6 +62,14 @@ def test_bottom_up_features_without_pictures_train_and_give_recall_by_two_retrie
     assert "R@1 (scan)" in admin.get(reverse("scores:leaderboard", args=[dataset.pk])).text
     assert "SCAN t-i LSE, trained on 16 images" in admin.get(reverse("runs:models", args=[dataset.pk])).text
     assert "bottom-up" in admin.get(reverse("runs:features", args=[dataset.pk])).text
+
+
+@pytest.mark.parametrize(("given", "quick"), [(None, False), ("0", False), ("off", False), (True, True), ("on", True)])
+def test_a_retriever_is_quick_only_if_asked(dataset, given, quick):
+    options = TrainRetriever.check(dataset, {"name": "judge", "quick": given}, None).plan(None)[-1].settings["options"]
+    assert (options["quick"], options["epochs"]) == (quick, 3 if quick else 20)
+    with pytest.raises(UserError, match="true or false"):
+        TrainRetriever.check(dataset, {"name": "other", "quick": "maybe"}, None)
 
 
 def test_a_fine_tuned_model_learns_the_labels_and_makes_the_graphs(dataset, admin, nli_model, finish):
