@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from captioning.decoding.beam import Hypothesis, beam_search
-from captioning.decoding.candidates import Candidate, rerank_candidates
+from captioning.decoding.candidates import Candidate, rerank_by_match, rerank_candidates
 from captioning.decoding.introspective import Distractors, Introspective
 from captioning.decoding.stages import reach_last_stage
 from captioning.networks.base import Regions, Writer
@@ -28,6 +28,7 @@ class Captioner:
         self.feature_width = checkpoint.feature_width
         self.epoch, self.cider = checkpoint.progress.get("epoch"), checkpoint.progress.get("cider")
         self.network, self.device, self.dtype = checkpoint.network.to(device), device, dtype
+        self.listener = checkpoint.listener and checkpoint.listener.to(device)
 
     def caption(
         self,
@@ -43,6 +44,7 @@ class Captioner:
             self.settings,
             beam=self.settings.beam if beam is None else beam,
             rerank=(self.settings.rerank and beam != 1) if rerank is None else rerank,
+            listener=0 if rerank or beam == 1 else self.settings.listener,
         )
         self.check_features(features)
         counts = np.full(len(features), features.shape[1]) if counts is None else np.asarray(counts)
@@ -50,7 +52,8 @@ class Captioner:
         with explain_lack_of_memory("Caption on a device that has more of it free."):
             for start in range(0, len(features), size):
                 part = slice(start, start + size)
-                beams += self._search(features[part], counts[part], settings.beam, distractors)
+                found = self._search(features[part], counts[part], settings.beam, distractors)
+                beams += self._listen(found, features[part], counts[part]) if settings.listener else found
         if not settings.rerank:
             return beams
         graphs = build_graphs([[each.text for each in found] for found in beams], graph_model, settings.graph)
@@ -80,6 +83,12 @@ class Captioner:
             [replace(self._spell(each), first=first, distractor=name) for each in found]
             for found, first, name in zip_longest(beams, map(self._spell, firsts), names)
         ]
+
+    def _listen(self, beams: list[list[Candidate]], features: np.ndarray, counts: np.ndarray) -> list[list[Candidate]]:
+        if not self.listener:
+            raise UserError("This checkpoint's settings ask for a listener, and it holds none.")
+        matches = self.listener.match(features, counts, [[each.text for each in found] for found in beams])
+        return [rerank_by_match(*pair, self.settings.listener) for pair in zip(beams, matches, strict=True)]
 
     def _look(self, features: np.ndarray, counts: np.ndarray, beam: int) -> tuple[Writer, list[Hypothesis]]:
         regions = Regions.of(features, counts, self.device, self.dtype)

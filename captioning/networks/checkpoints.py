@@ -19,6 +19,7 @@ from captioning.networks.stack_cap import StackCap
 from captioning.networks.two_stage import TwoStage
 from captioning.networks.vocabulary import Vocabulary
 from captioning.recipes.settings import Settings
+from evaluation.retrieval.trained import Shape, TrainedRetriever
 from webapp.errors import UserError
 
 NETWORKS = {"att2in2": Att2in2, "aoanet": AoANet, "two-stage": TwoStage, "stack-cap": StackCap}
@@ -34,6 +35,7 @@ class Checkpoint:
     progress: Mapping[str, Any] = field(default_factory=dict)
     optimizer: Mapping[str, Tensor] = field(default_factory=dict)
     objective: Mapping[str, Tensor] = field(default_factory=dict)  # What a method learns besides, to resume with.
+    listener: TrainedRetriever | None = None  # If its settings ask for one.
 
     @property
     def feature_width(self) -> int:
@@ -55,6 +57,10 @@ def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
         "notes": dict(checkpoint.notes),
         "progress": dict(checkpoint.progress),
     }
+    if listener := checkpoint.listener:
+        about["listener"] = asdict(listener.shape)
+        # Copied, since a GPU keeps a GRU's weights in one block, which safetensors refuses.
+        tensors |= {f"listener.{name}": value.clone() for name, value in listener.network.state_dict().items()}
     unfinished = path.with_suffix(".partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +85,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with safetensors.safe_open(path, "pt") as file:
             about = json.loads((file.metadata() or {})[FORMAT])
-            parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}, "objective": {}}
+            parts: dict[str, dict[str, Tensor]] = {"network": {}, "optimizer": {}, "objective": {}, "listener": {}}
             for key in file.keys():  # noqa: SIM118 (not a dict)
                 part, _, name = key.partition(".")
                 parts[part][name] = file.get_tensor(key).clone()  # Lets go of the file, which training replaces.
@@ -87,12 +93,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
         with torch.device("meta"):
             network = build_network(settings, len(vocabulary), parts["network"]["project.weight"].shape[1])
         notes, progress = about["notes"], about["progress"]
+        listener = TrainedRetriever(Shape(**about["listener"]), torch.device("cpu")) if "listener" in about else None
     except OSError as error:
         raise UserError(f"Cannot read the checkpoint {path}: {error}") from error
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not a whole captionlab checkpoint.") from error
     try:
         network.load_state_dict(parts["network"], assign=True)
+        if listener:
+            listener.network.load_state_dict(parts["listener"])
     except RuntimeError as error:
         raise UserError(f"The weights in {path} do not fit its settings and vocabulary.") from error
-    return Checkpoint(settings, vocabulary, network, notes, progress, parts["optimizer"], parts["objective"])
+    return Checkpoint(settings, vocabulary, network, notes, progress, parts["optimizer"], parts["objective"], listener)

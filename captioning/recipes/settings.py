@@ -22,7 +22,7 @@ PHASES = {
 MLE, PARAPHRASE, CL, GAN, RL = ((phase,) for phase in PHASES)
 EACH = tuple(PHASES)
 FROM_SCRATCH = MLE + PARAPHRASE  # The others need a captioner that can already write.
-DECODING = ("beam", "rerank", "introspective_lambda", "distractors")  # These never change a weight.
+DECODING = ("beam", "rerank", "listener", "introspective_lambda", "distractors")  # These never change a weight.
 SWITCH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(["false", "no", "off", "0"], False)
 
 
@@ -97,6 +97,10 @@ class Settings:
     beam: int = _setting(5, "Beam size", "For the finished captioner. 1 is greedy decoding.", 1, 20)
     max_words: int = _setting(20, "Longest caption", "A caption that reaches this many words ends there.", 1, 200)
     rerank: bool = _setting(False, "Re-rank the beam", "Choose the most descriptive of the beam's candidates.")
+    listener: float = _setting(
+        0.0, "Listener's weight",
+        "Above 0, choose from the beam by log-probability plus this much of a retriever's match with the image.",
+        0, 10_000)
     introspective_lambda: float = _setting(
         1.0, "Introspective speaker's λ", "Below 1, favour words that do not suit the most similar other image.", 0, 1)
     distractors: str = _setting(
@@ -190,6 +194,8 @@ class Settings:
             SELECTORS[self.pairs].check(self.pair_threshold)
         if self.rerank and self.beam < 2:
             raise UserError("Re-ranking needs a beam of at least 2.")
+        if self.rerank and self.listener:
+            raise UserError("The beam is re-ranked either by descriptiveness or by a listener. Turn one of them off.")
         if self.exact_rs and not self.rs:
             raise UserError("Exact Rs is a form of reference sampling, so it needs rs to be on.")
         if self.baseline == "mean" and self.captions < 2:

@@ -129,7 +129,7 @@ def check_free_name(dataset: Dataset, name: str, endings: list[str]) -> str:
 
 
 def _plan_retriever(run: TrainingRun, recipe: Recipe, extraction: list[Job]) -> list[Job]:
-    if "rl" not in recipe.phases or not recipe.phases["rl"].needs_retriever:
+    if not any(each.needs_retriever or each.listener for each in recipe.phases.values()):
         return []
     options = size_retriever(recipe.first_phase)
     run.retriever, steps = plan_retriever(run.feature_set, options, f"disc-{run.pk}", run.user, extraction)

@@ -12,7 +12,8 @@ Data and events (no torch): `captioning.training.data` and `captioning.training.
     split = Split(ids, references, features, weights)
 
 `weights` is for the training split of a phase whose `settings.needs_weights`: each reference's descriptiveness in a
-graph of the kind `settings.graph`, at `settings.damping`. A phase that `needs_retriever` takes a `Retriever`.
+graph of the kind `settings.graph`, at `settings.damping`. A phase that `needs_retriever` takes a `Retriever`, and
+one with `settings.listener` takes a `TrainedRetriever` as its `listener`.
 
 Training: `captioning.training.loop`.
 

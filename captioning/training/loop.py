@@ -31,6 +31,7 @@ from captioning.training.paraphrase import Paraphrase
 from captioning.training.self_critical import SelfCritical
 from captioning.training.validation import Validation
 from evaluation.devices import best_device
+from evaluation.retrieval.trained import TrainedRetriever
 from webapp.errors import UserError
 
 REPORT_SECONDS = 5
@@ -45,12 +46,15 @@ def train(
     *,
     start: Path | None = None,
     retriever: Retriever | None = None,
+    listener: TrainedRetriever | None = None,
     other_references: Iterable[str] = (),
     notes: Mapping[str, Any] | None = None,
     device: torch.device | str | None = None,
     report: Callable[[Event], object] = lambda event: None,
 ) -> Path:
     """Run one phase, or what is left of it, in `folder`. Return its best checkpoint."""
+    if settings.listener and not listener:
+        raise ValueError("These settings need a listener, which the checkpoint will hold.")
     device = torch.device(device or best_device())
     keep_freed_memory()
     with explain_lack_of_memory(f"Lower the batch from {settings.batch} images, or the width. Checkpoints are intact."):
@@ -65,6 +69,7 @@ def train(
         if checkpoint.feature_width != width:
             raise UserError(f"The checkpoint reads features of width {checkpoint.feature_width}, not {width}.")
         checkpoint.notes, checkpoint.progress = notes or {}, checkpoint.progress or asdict(Progress(data))
+        checkpoint.listener = listener if settings.listener else None
 
         objective = _choose_objective(checkpoint, training, device, start, retriever)
         Trainer(checkpoint, objective, training).run(Validation(validation, settings.validation_images), folder, report)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -61,6 +62,10 @@ class TrainedRetriever:
         weights = {name: weight.cpu().clone() for name, weight in self.network.state_dict().items()}
         (folder / "model.safetensors").write_bytes(save(weights))
 
+    def to(self, device: torch.device) -> "TrainedRetriever":
+        self.device, self.network = device, self.network.to(device)
+        return self
+
     def number_words(self, captions: Iterable[str]) -> list[Tensor]:
         return [
             torch.tensor([START, *(self._numbers.get(word, UNKNOWN) for word in text.split()), END])
@@ -82,6 +87,13 @@ class TrainedRetriever:
         return ranking_loss(self.network.score(images, texts), torch.arange(len(images), device=self.device)).numpy(
             force=True
         )
+
+    @torch.no_grad()
+    def match(self, features: np.ndarray, counts: np.ndarray, captions: Sequence[Sequence[str]]) -> list[list[float]]:
+        """Each image's score with each of its own captions."""
+        images = self.encode_images(features, counts).split(1)
+        texts = self.encode_captions(self.number_words(chain.from_iterable(captions))).split(list(map(len, captions)))
+        return [self.network.score(*pair)[0].tolist() for pair in zip(images, texts, strict=True)]
 
     def embed_pictures(self, pictures: Mapping[Any, Any], progress: Progress) -> Tensor:
         return self.embed_features(self.find_features(list(pictures)), progress)

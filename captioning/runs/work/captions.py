@@ -107,8 +107,8 @@ def _describe(phase: Phase) -> str:
     speaker = f", introspective at λ {settings.introspective_lambda:g} against {among} images"
     return (
         f"Trained here: {recipe} on {run.feature_set}, {phase.get_name_display().lower()} epoch {phase.best_epoch}, "
-        f"beam {settings.beam}{speaker * settings.needs_distractors}{', re-ranked' * settings.rerank}, "
-        f"seed {settings.seed}."
+        f"beam {settings.beam}{speaker * settings.needs_distractors}{', re-ranked' * settings.rerank}"
+        f"{', chosen by a listener' * bool(settings.listener)}, seed {settings.seed}."
     )
 
 

@@ -1,14 +1,14 @@
 """Turn a run's rows into what training is given."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.db.models import QuerySet
 
 from captioning.pairs.actions import load_pairs
 from captioning.runs.models import Phase, TrainingRun
 from captioning.runs.splits import load_references
-from captioning.training.data import Retriever, Split
+from captioning.training.data import Split
 from evaluation.graphs import lookup
 from evaluation.inference import ranking
 from webapp.datasets.models import Image
@@ -17,6 +17,9 @@ from webapp.features.actions import open_features
 from webapp.trained.actions import local_folder
 from webapp.trained.models import TrainedModel
 from webapp.wording import count
+
+if TYPE_CHECKING:
+    from evaluation.retrieval.trained import TrainedRetriever
 
 
 def load_split(phase: Phase, images: QuerySet[Image], learnt_from: bool = False) -> Split:
@@ -46,7 +49,11 @@ def _load_weights(phase: Phase, images: QuerySet[Image], references: Mapping[int
     return [scores[pk] for pk in references]
 
 
-def load_reward_retriever(run: TrainingRun) -> Retriever:
+def load_listener(phase: Phase) -> "TrainedRetriever | None":
+    return load_reward_retriever(phase.run) if phase.settings.listener else None
+
+
+def load_reward_retriever(run: TrainingRun) -> "TrainedRetriever":
     from evaluation.retrieval.trained import TrainedRetriever
 
     if not (model := run.feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD, name=run.retriever).first()):

@@ -9,7 +9,7 @@ from pathlib import Path
 from captioning.runs import kinds
 from captioning.runs.models import Phase
 from captioning.runs.splits import describe_data, find_splits, load_references, refuse_moved
-from captioning.runs.work.inputs import load_reward_retriever, load_split
+from captioning.runs.work.inputs import load_listener, load_reward_retriever, load_split
 from captioning.runs.work.twins import digest_inputs, find_twin, name_checkpoint, take_from_twin
 from captioning.training.events import BEST, LAST, Event, Progressed, Saved, Started, Validated
 from webapp.jobs.kinds import Message, Run, job_kind
@@ -65,6 +65,7 @@ def _train(job: Run, phase: Phase) -> None:
             folder,
             start=local_path(start.best) if start else None,
             retriever=load_reward_retriever(run) if settings.needs_retriever else None,
+            listener=load_listener(phase),
             other_references=chain(*load_references(splits.test).values()) if settings.count_all_splits else (),
             notes={"features": features.name, "features_revision": features.revision, "encoder": features.encoder},
             report=_Recorder(job, phase, fingerprint).record,

@@ -8,6 +8,7 @@ from typing import Any
 from captioning.recipes.settings import DECODING
 from captioning.runs.models import Beam, Phase, Reading, Validation
 from captioning.runs.splits import describe_data, find_splits
+from captioning.runs.work.inputs import load_listener
 from captioning.training.events import BEST
 from webapp.jobs.kinds import Run
 from webapp.stored import local_path, new_name, scratch_folder, storing
@@ -37,7 +38,8 @@ def take_from_twin(job: Run, twin: Phase, phase: Phase) -> None:
     phase.best_epoch, phase.best_cider = twin.best_epoch, twin.best_cider
     with scratch_folder() as folder:
         # A checkpoint says how to decode, and in that the two may differ.
-        write_checkpoint(replace(read_checkpoint(local_path(twin.best)), settings=phase.settings), folder / BEST)
+        taken = replace(read_checkpoint(local_path(twin.best)), settings=phase.settings, listener=load_listener(phase))
+        write_checkpoint(taken, folder / BEST)
         with storing({phase.best: folder / BEST}, Phase.objects.filter(best=phase.best)), job.transaction():
             phase.save()
             _copy_rows(Reading, twin, phase)
@@ -46,8 +48,12 @@ def take_from_twin(job: Run, twin: Phase, phase: Phase) -> None:
 
 def copy_beams(phase: Phase) -> list[Beam]:
     """Those of a phase with the very same weights that decoded the same features alike, if there is one."""
-    # Re-ranking also depends on an entailment model.
-    if phase.settings.rerank or phase.facts.get("data") != describe_data(phase.run.feature_set):
+    # Re-ranking also depends on an entailment model or a retriever.
+    if (
+        phase.settings.rerank
+        or phase.settings.listener
+        or phase.facts.get("data") != describe_data(phase.run.feature_set)
+    ):
         return []
     tested = set(find_splits(phase.run.dataset).test.values_list("pk", flat=True))
     for twin in Phase.objects.filter(inputs=phase.inputs, system__isnull=False):
