@@ -15,6 +15,7 @@ from captioning.training import origin
 from captioning.training.data import ArrayFeatures, Split
 from captioning.training.objective import Batch
 from captioning.training.optimizer import Progress
+from evaluation.retrieval.trained import Shape, TrainedRetriever
 
 CPU = torch.device("cpu")
 COLOURS, SHAPES = ["red", "green", "blue", "pink"], ["ball", "cube", "cone"]
@@ -68,6 +69,11 @@ def quick(phase="mle", recipe="attn", **changes):
 def untrained(settings, split):
     checkpoint = origin.initialise(replace(settings, phase="mle"), split, [], FEATURES)
     return Checkpoint(settings, checkpoint.vocabulary, checkpoint.network, progress=asdict(Progress("")))
+
+
+def listener(network="vse++"):
+    torch.manual_seed(0)
+    return TrainedRetriever(Shape(network, FEATURES, 8, 8, [*COLOURS, *SHAPES]), CPU)
 
 
 def gradients(network, loss):

@@ -14,7 +14,7 @@ def differences(first, second):
 
 
 def test_variants_differ_from_their_baselines_only_by_their_method():
-    assert len(list_recipes()) == 19
+    assert len(list_recipes()) == 20
     for baseline in ("attn", "aoa", "disc"):
         assert differences(baseline, f"{baseline}+rswr") == {"mle.rs": True, "rl.wr": True}
     assert differences("aoa+rswr", "aoa+sim") == {"graph": "jaccard"}

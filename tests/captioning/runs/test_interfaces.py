@@ -109,6 +109,22 @@ def test_both_captions_of_a_two_stage_run_show_everywhere(dataset, plan, finish,
     assert capsys.readouterr().out == f"{second}\t{first}\n"
 
 
+def test_a_listener_joins_a_twins_weights_and_travels_in_the_checkpoint(plan, finish, web, tmp_path):
+    plan()
+    finish()
+    run = plan("mine", listener=80)
+    assert "Taken from first" in str([job.result for job in finish()])
+    assert ">Match<" in web.get(reverse("runs:beams", args=[run.pk, "rl"])).text
+
+    checkpoint, picture = tmp_path / "model.safetensors", tmp_path / "red.jpg"
+    checkpoint.write_bytes(web.get(f"/api/runs/{run.pk}/checkpoint/").getvalue())
+    picture.write_bytes(draw("red"))
+    stored = run.phases.last().beams.get(image__key="20").candidates
+    assert [(each.text, each.match) for each in captionlab.caption(checkpoint, picture)[0]] == [
+        (each["text"], pytest.approx(each["match"], abs=1e-3)) for each in stored
+    ]
+
+
 def test_an_introspective_speaker_gets_a_distractor_or_says_that_it_has_none(plan, finish, web, tmp_path, caplog):
     run = plan("mine", "introspective")
     finish()

@@ -62,15 +62,15 @@ def test_every_recipe_makes_what_it_lacks_and_reaches_the_leaderboard(dataset, p
             lambda _, pairs: np.float32([[len(premise) > len(hypothesis), 0] for premise, hypothesis in pairs]),
         )
     run = plan("mine", recipe, **changes)
-    needs = ["graphs"] * recipe.endswith(("rswr", "nli"))
-    needs += [kinds.TRAIN_RETRIEVER] * (recipe.startswith("disc") or recipe == "paraphrase-ir")
+    needs = ["graphs"] * recipe.endswith(("rswr", "nli", "combined"))
+    needs += [kinds.TRAIN_RETRIEVER] * recipe.startswith(("disc", "paraphrase-ir", "combined"))
     needs += [RANK if recipe == "paraphrase-ir" else SCORE] * ("paraphrase" in run.settings)
     phases = [kinds.TRAIN, kinds.CAPTION_TEST] * len(run.settings)
     assert [step.kind for step in run.ordered_steps] == [kinds.EXTRACT, *needs, *phases]
     finish()
 
     scored = Score.objects.filter(metric="cider", held_out=False, error="").values_list("system__name", flat=True)
-    endings = [*run.settings, *["first"] * recipe.startswith("paraphrase")]
+    endings = [*run.settings, *["first"] * recipe.startswith(("paraphrase", "combined"))]
     assert sorted(scored) == sorted(["mine", *(f"mine:{ending}" for ending in endings)])
     assert len(captions(dataset, "mine")) == 4
     assert captions(dataset, "mine") == captions(dataset, run.phases.last().system_name)

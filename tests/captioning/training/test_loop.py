@@ -16,7 +16,7 @@ from captioning.training.events import BEST, LAST, Progressed, Saved, Started, V
 from captioning.training.likelihood import Likelihood
 from captioning.training.optimizer import Optimizer, Progress
 from evaluation.metrics.tokenizer import tokenize
-from tests.captioning.shapes import CPU, quick, shapes, untrained
+from tests.captioning.shapes import CPU, listener, quick, shapes, untrained
 from webapp.errors import UserError
 
 TRAINING, VALIDATION = shapes(20), shapes(12, seed=1)
@@ -83,7 +83,10 @@ def test_self_critical_training_raises_the_reward(baseline, begun, tmp_path):
 def test_every_recipe_completes_and_each_phase_learns(recipe, more, tmp_path):
     best = None
     for name, settings in load_recipe(recipe, "toy", {"width": 16, "epochs": 1, "max_words": 7} | more).phases.items():
-        start, best = best, train(settings, tmp_path / name, start=best, retriever=LengthRetriever())
+        start, best = (
+            best,
+            train(settings, tmp_path / name, start=best, retriever=LengthRetriever(), listener=listener()),
+        )
         if start:
             before, after = (read_checkpoint(path).network.state_dict() for path in (start, best))
             assert any(not torch.equal(before[key], after[key]) for key in before)
