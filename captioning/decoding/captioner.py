@@ -48,7 +48,7 @@ class Captioner:
         )
         self.check_features(features)
         counts = np.full(len(features), features.shape[1]) if counts is None else np.asarray(counts)
-        size, beams = ROWS_AT_ONCE // settings.beam, []
+        size, beams = ROWS_AT_ONCE // settings.beam, list[list[Candidate]]()
         with explain_lack_of_memory("Caption on a device that has more of it free."):
             for start in range(0, len(features), size):
                 part = slice(start, start + size)

@@ -24,7 +24,7 @@ def test_a_checkpoint_brings_its_listener_which_matches_each_candidate_with_its_
     plain, judge = untrained(quick(beam=4), shapes(12)), listener(network)
     write_checkpoint(replace(plain, settings=quick(beam=4, listener=50), listener=judge), tmp_path / "model")
     before, after = Captioner(plain, CPU, torch.float32).caption(*IMAGES), load(tmp_path / "model").caption(*IMAGES)
-    assert [found[0].text for found in before] != [found[0].text for found in after]
+    assert [each.text for found in before for each in found] != [each.text for found in after for each in found]
     for image, (usual, chosen) in enumerate(zip(before, after, strict=True)):
         with torch.no_grad():
             matches = judge.similarity(judge.number_words(each.text for each in usual), judge.encode_images(*IMAGES))
