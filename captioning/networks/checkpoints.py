@@ -96,7 +96,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         listener = TrainedRetriever(Shape(**about["listener"]), torch.device("cpu")) if "listener" in about else None
     except OSError as error:
         raise UserError(f"Cannot read the checkpoint {path}: {error}") from error
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+    except (safetensors.SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise UserError(f"{path} is not a whole captionlab checkpoint.") from error
     try:
         network.load_state_dict(parts["network"], assign=True)

@@ -192,7 +192,7 @@ class Settings:
             raise UserError(f"The {self.phase} phase needs a network with one stage, not {self.network}.")
         if self.needs_pairs:
             SELECTORS[self.pairs].check(self.pair_threshold)
-        if self.rerank and self.beam < 2:
+        if (self.rerank or self.listener) and self.beam < 2:
             raise UserError("Re-ranking needs a beam of at least 2.")
         if self.rerank and self.listener:
             raise UserError("The beam is re-ranked either by descriptiveness or by a listener. Turn one of them off.")

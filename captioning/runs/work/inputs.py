@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from captioning.pairs.actions import load_pairs
 from captioning.runs.models import Phase, TrainingRun
-from captioning.runs.splits import load_references
+from captioning.runs.splits import find_splits, load_references, refuse_moved
 from captioning.training.data import Split
 from evaluation.graphs import lookup
 from evaluation.inference import ranking
@@ -58,4 +58,6 @@ def load_reward_retriever(run: TrainingRun) -> "TrainedRetriever":
 
     if not (model := run.feature_set.retrievers.filter(kind=TrainedModel.Kind.REWARD, name=run.retriever).first()):
         raise UserError(f"The retriever {run.retriever} has been deleted. Start a new run.")
+    if earlier := model.settings.get("splits"):
+        refuse_moved(find_splits(run.dataset), earlier)
     return TrainedRetriever.load(local_folder(model))

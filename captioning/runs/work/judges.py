@@ -42,6 +42,7 @@ def _train_retriever(job: Run) -> TrainedModel:
 
     feature_set, options = job.find(FeatureSet, "feature_set"), job.settings["options"]
     data, splits = describe_data(feature_set), find_splits(feature_set.dataset, needs_test=False)
+    fingerprint = splits.fingerprint()
     learned, checked = (
         training.Examples(list(references.values()), open_features(feature_set, list(references)))
         for references in map(load_references, (splits.training, splits.validation[:VALIDATION_POOL]))
@@ -65,7 +66,7 @@ def _train_retriever(job: Run) -> TrainedModel:
             job.transaction,
             kind=job.settings["model_kind"],
             origin=origin,
-            settings=options | {"data": data, "job": job.job.pk},
+            settings=options | {"data": data, "splits": fingerprint, "job": job.job.pk},
             feature_set=feature_set,
             dataset=feature_set.dataset,
         )

@@ -57,7 +57,7 @@ def copy_beams(phase: Phase) -> list[Beam]:
         return []
     tested = set(find_splits(phase.run.dataset).test.values_list("pk", flat=True))
     for twin in Phase.objects.filter(inputs=phase.inputs, system__isnull=False):
-        alike = all(getattr(twin.settings, name) == getattr(phase.settings, name) for name in DECODING)
+        alike = all(twin.run.values.get(name) == phase.run.values.get(name) for name in DECODING)
         if alike and _find_origin(twin) == _find_origin(phase):
             beams = [Beam(phase=phase, **row) for row in twin.beams.order_by("pk").values("image_id", "candidates")]
             if {beam.image_id for beam in beams} == tested:

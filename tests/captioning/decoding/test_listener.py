@@ -39,3 +39,5 @@ def test_a_listener_that_is_missing_or_has_a_rival_is_refused():
         Captioner(untrained(quick(listener=1), shapes(12)), CPU, torch.float32).caption(*IMAGES)
     with pytest.raises(UserError, match="Turn one of them off"):
         quick(listener=1, rerank=True)
+    with pytest.raises(UserError, match="a beam of at least 2"):
+        quick(listener=1, beam=1)

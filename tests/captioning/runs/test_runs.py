@@ -15,7 +15,7 @@ from captioning.runs.retrievers import size_retriever
 from captioning.runs.splits import find_splits
 from captioning.runs.tools import TrainRetriever
 from captioning.runs.work import features, training
-from captioning.runs.work.inputs import load_split
+from captioning.runs.work.inputs import load_listener, load_split
 from captioning.runs.work.twins import copy_beams
 from captioning.training.events import Validated
 from evaluation.graphs import lookup
@@ -157,6 +157,15 @@ def test_a_twin_that_decodes_alike_takes_the_beams_too_unless_the_data_has_chang
     assert len(copy_beams(phase)) == len(beams(first))
     FeatureSet.objects.update(revision=F("revision") + 1)
     assert copy_beams(phase) == []
+
+
+def test_a_listener_that_learnt_from_what_are_now_test_images_is_refused(dataset, plan, finish):
+    run = plan(listener=80)
+    finish()
+    assert load_listener(run.phases.first())
+    dataset.images.filter(key="1").update(split="test")
+    with pytest.raises(UserError, match="now test images"):
+        load_listener(run.phases.first())
 
 
 def test_a_run_from_before_a_setting_existed_still_opens(plan, finish, web):
