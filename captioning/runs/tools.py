@@ -36,13 +36,13 @@ class Files(FilesField):
         return data if data and isinstance(data[0], Path) else super().clean(data)
 
 
-class _Checkbox(forms.CheckboxInput):
+class CheckboxInput(forms.CheckboxInput):  # Templates know a widget by its class name.
     def value_from_datadict(self, data: Any, files: Any, name: str) -> Any:
         return data.get(name)  # Django's own takes every text but "false" for true.
 
 
 class Switch(forms.BooleanField):
-    widget = _Checkbox
+    widget = CheckboxInput
 
     def to_python(self, value: Any) -> bool:
         if (text := str(value or False).lower()) not in SWITCH:
