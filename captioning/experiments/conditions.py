@@ -7,11 +7,12 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from captioning.experiments.judges import PRETRAINED, list_trained
+from captioning.experiments.judges import PRETRAINED
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
 from captioning.recipes.settings import PHASES, Value
 from captioning.runs import kinds
+from captioning.runs.judges import list_trained
 from captioning.runs.models import TrainingRun
 from captioning.runs.splits import find_splits, load_references
 from evaluation.graphs import lookup

@@ -1,17 +1,16 @@
 """The retrievers that judge an experiment's R@K. One that sees images as the captioners do is never used unsaid."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
 from captioning.recipes.settings import Value
 from captioning.runs import actions as runs
-from captioning.runs import kinds
+from captioning.runs.judges import list_features, list_models, list_trained, list_training
 from captioning.runs.retrievers import name_retriever, size_retriever
 from captioning.runs.splits import describe_data, find_splits
 from captioning.runs.tools import TrainRetriever
-from evaluation.graphs.actions import active_jobs
 from evaluation.metrics import COLUMNS, METRICS, Metric
 from evaluation.scores.retrievers import list_retriever_metrics, retriever_id
 from webapp.accounts.models import User
@@ -19,7 +18,6 @@ from webapp.datasets.models import Dataset
 from webapp.errors import UserError
 from webapp.features.models import FeatureSet
 from webapp.jobs.models import Job
-from webapp.trained.models import TrainedModel
 
 PRETRAINED = "siglip"  # The leaderboard's own retriever.
 JUDGE_ENCODER = "facebook/dinov2-small"
@@ -47,27 +45,6 @@ def share_encoder(first: FeatureSet, second: FeatureSet) -> bool:
     return _name_encoder(first) == _name_encoder(second)
 
 
-def _list_models(dataset: Dataset) -> dict[str, TrainedModel]:
-    kept = dataset.retrievers.filter(kind=TrainedModel.Kind.RETRIEVER).select_related("feature_set")
-    return {model.name: model for model in kept.order_by("pk")}
-
-
-def _list_training(dataset: Dataset) -> dict[str, Job]:
-    jobs = active_jobs(kinds.TRAIN_RETRIEVER).filter(
-        settings__dataset=dataset.pk, settings__model_kind=TrainedModel.Kind.RETRIEVER
-    )
-    return {job.settings["name"]: job for job in jobs}
-
-
-def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]]]:
-    """The features and options of those that exist or are being trained, by name, oldest first."""
-    # The jobs are read first, so that one which ends meanwhile is not missed.
-    jobs, sets = _list_training(dataset), dataset.feature_sets.in_bulk()
-    found = [(name, model.feature_set_id, model.settings) for name, model in _list_models(dataset).items()]
-    found += [(name, job.settings["feature_set"], job.settings["options"]) for name, job in jobs.items()]
-    return {name: (sets[pk], options) for name, pk, options in found if pk in sets}
-
-
 def offer_retrievers(dataset: Dataset) -> list[str]:
     return list(dict.fromkeys([*list_trained(dataset), PRETRAINED]))
 
@@ -80,16 +57,14 @@ def check_retrievers(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 
 def choose_captioner_features(dataset: Dataset, name: str) -> FeatureSet:
-    """By default the newest that are not a judge's, since a judge's are often the last to be extracted."""
-    judged = {model.feature_set_id for model in _list_models(dataset).values()}
-    sets = list(dataset.feature_sets.filter(width__gt=0))
-    sets.sort(key=lambda each: (_name_encoder(each) == "dinov2", each.pk in judged))
+    """By default as for any run, except that DINOv2 is left to the judge that may be yet to come."""
+    sets = sorted(list_features(dataset), key=lambda each: _name_encoder(each) == "dinov2")
     return sets[0] if sets and not name else runs.choose_features(dataset, name)
 
 
 def list_judges(experiment: Experiment) -> dict[str, Judge]:
     """Those of its retrievers that exist."""
-    models, features = _list_models(experiment.dataset), experiment.feature_set
+    models, features = list_models(experiment.dataset), experiment.feature_set
     metrics = {retriever_id(metric): metric for metric in list_retriever_metrics(experiment.dataset)}
     judges = {}
     for name in experiment.retrievers:
@@ -119,7 +94,7 @@ def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[
         names = [name]
     experiment.retrievers = names
     experiment.save(update_fields=["retrievers"])
-    return steps or [job for name, job in _list_training(dataset).items() if name in names]
+    return steps or [job for name, job in list_training(dataset).items() if name in names]
 
 
 def _find_independent(experiment: Experiment) -> str | None:
@@ -138,10 +113,10 @@ def _size_judge(experiment: Experiment) -> dict[str, Value]:
 
 def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[Job]]:
     dataset, network, features = experiment.dataset, experiment.definition.judge, _choose_judge_features(experiment)
-    for name, (seen, options) in list_trained(dataset).items():
-        if (seen, options["network"]) == (features, network):
-            return name, []
     size = _size_judge(experiment)
+    for name, (seen, options) in list_trained(dataset).items():
+        if (seen, options["network"], options.get("quick", False)) == (features, network, "quick" in size):
+            return name, []
     name = name_retriever(f"{network}-{features.name}"[:90])
     return name, TrainRetriever.check(
         dataset, size | {"name": name, "network": network, "features": features.name}, None

@@ -12,5 +12,5 @@ class PairsQuery(serializers.Serializer):
 
 class ScoreRequest(serializers.Serializer):
     selector = serializers.ChoiceField(list(SELECTORS))
-    features = serializers.CharField(default="", allow_blank=True, help_text="For ir. By default the newest.")
+    features = serializers.CharField(default="", allow_blank=True, help_text="For ir. By default a run's.")
     preset = serializers.CharField(default="", allow_blank=True, help_text="For ir: it sets the retriever's size.")

@@ -10,6 +10,7 @@ from captioning.recipes import Recipe, load_recipe, refuse_idle_methods
 from captioning.recipes.settings import PHASES, Value
 from captioning.runs import kinds
 from captioning.runs.graphs import plan_training_graphs
+from captioning.runs.judges import list_features
 from captioning.runs.models import FIRST, TrainingRun, list_endings
 from captioning.runs.retrievers import plan_retriever, size_retriever
 from captioning.runs.splits import Splits, find_splits
@@ -42,11 +43,11 @@ def find_encoded(dataset: Dataset, model: str, grid: int, side: int | None = Non
     return feature_set
 
 
-def choose_features(dataset: Dataset, name: str = "") -> FeatureSet:
-    """By default the newest features that the dataset has, or else SigLIP's."""
+def choose_features(dataset: Dataset, name: str = "", for_judge: bool = False) -> FeatureSet:
+    """By default the first of `list_features`, or else SigLIP's."""
     sets = dataset.feature_sets
-    if found := (sets.filter(name=name) if name else sets.filter(width__gt=0)).first():
-        return found
+    if found := list(sets.filter(name=name)) if name else list_features(dataset, for_judge):
+        return found[0]
     if name in ("", DEFAULT_FEATURES):
         return find_encoded(dataset, DEFAULT_ENCODER, DEFAULT_GRID)
     names = some(dict.fromkeys([*sets.values_list("name", flat=True), DEFAULT_FEATURES]), 12)

@@ -9,6 +9,7 @@ from django.db import transaction
 
 from captioning.recipes.settings import SWITCH
 from captioning.runs import actions, kinds
+from captioning.runs.judges import list_features
 from captioning.runs.splits import TEST_SPLIT, find_splits
 from captioning.runs.work.judges import NETWORK_NAMES
 from evaluation.graphs.lookup import check_split, select_images
@@ -50,8 +51,8 @@ class Switch(forms.BooleanField):
         return SWITCH[text]
 
 
-def offer_features(dataset: Dataset) -> forms.Select:
-    choices = {name: name for name in dataset.feature_sets.filter(width__gt=0).values_list("name", flat=True)}
+def offer_features(dataset: Dataset, for_judge: bool = False) -> forms.Select:
+    choices = {each.name: each.name for each in list_features(dataset, for_judge)}
     choices.setdefault(actions.DEFAULT_FEATURES, f"{actions.DEFAULT_FEATURES} (extracted first)")
     return forms.Select(choices=list(choices.items()))
 
@@ -71,7 +72,7 @@ class Tool(forms.Form):
         super().__init__(*arguments, **options)
         self.dataset = dataset
         if "features" in self.fields:
-            self.fields["features"].widget = offer_features(dataset)
+            self.fields["features"].widget = offer_features(dataset, for_judge=True)
         if "split" in self.fields:
             splits = {name: f"{name} ({images:,})" for name, images in dataset.split_counts.items() if name}
             self.fields["split"].widget = forms.Select(choices=[("", "All images"), *splits.items()])
@@ -175,7 +176,8 @@ class TrainRetriever(Tool):
     seed = _seed()
 
     def _plan(self, given: dict[str, Any], user: User | None) -> list[Job]:
-        name, feature_set = check_new_name(given["name"]), actions.choose_features(self.dataset, given["features"])
+        name = check_new_name(given["name"])
+        feature_set = actions.choose_features(self.dataset, given["features"], for_judge=True)
         epochs = given["epochs"] or (self.quick_epochs if given["quick"] else self.published_epochs[given["network"]])
         return self._create(
             kinds.TRAIN_RETRIEVER,

@@ -7,6 +7,7 @@ from captioning.experiments.models import Experiment
 from captioning.experiments.records import read_records
 from captioning.runs import actions as runs
 from captioning.runs.splits import describe_data
+from captioning.runs.tools import TrainRetriever
 from captioning.runs.work import training
 from evaluation.graphs.actions import choose_set
 from webapp.datasets.models import Dataset
@@ -208,6 +209,23 @@ def test_the_default_judge_has_another_encoder_and_one_that_has_not_is_marked(da
     keep("unknown", dataset.feature_sets.create(name="imported"))
     plan(dataset, text=FILE, only=["attn"], retrievers=["unknown"])
     assert "Its features are imported" in web.get(experiment.get_absolute_url()).text
+
+
+def test_a_run_started_by_hand_leaves_the_judges_features_to_the_judge(dataset, admin):
+    own = runs.choose_features(dataset)
+    newer = runs.find_encoded(dataset, "facebook/dinov2-small", 2)
+    dataset.feature_sets.update(width=16)
+    assert runs.choose_features(dataset) == newer
+
+    plan(dataset, text=FILE, only=["attn"])  # Its judge is now waiting to be trained.
+
+    assert runs.plan_run(dataset, "by-hand", "attn", None, "toy").feature_set == own
+    page = admin.get(reverse("runs:new", args=[dataset.pk])).text
+    assert page.index(f'value="{own}"') < page.index(f'value="{newer}"')
+    [*_, second_judge] = TrainRetriever.check(dataset, {"name": "second"}, None).plan(None)
+    assert second_judge.settings["feature_set"] == newer.pk
+    runs.plan_run(dataset, "named", "attn", None, "toy", features=newer.name)
+    assert runs.choose_features(dataset) == newer
 
 
 def test_an_admin_starts_one_with_a_click_a_file_or_a_request(dataset, admin, web):
