@@ -3,6 +3,8 @@
 It is defined on constituency trees. These are derived from dependencies, in the shapes that the Penn Treebank uses.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from evaluation.metrics import words
@@ -22,15 +24,18 @@ class Yngve(words.WordMeasure):
 
 
 def total_depth(tree: Tree) -> int:
+    return sum(word_depths(tree))
+
+
+def word_depths(tree: Tree) -> Iterator[int]:
     """Number each phrase's children from the right, from 0. A word's depth is the sum of the numbers above it."""
-    total, pending = 0, [(tree, 0)]
+    pending = [(tree, 0)]
     while pending:
         node, depth = pending.pop()
         if isinstance(node, list):
             pending += [(child, depth + number) for number, child in enumerate(reversed(node))]
         else:
-            total += depth
-    return total
+            yield depth
 
 
 def phrases(parse: Parse) -> list[Tree]:

@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks import caption_sets
 from evaluation.metrics import Corpus, Scorer, hold_out
+from evaluation.metrics.diversity import Rarity
+from evaluation.metrics.ngrams import Vocabulary
 
 TRAINING = ["a dog runs", "a dog runs fast", "a cat sleeps"]
 IMAGES = {0: [], 1: [], 2: []}
@@ -20,6 +22,14 @@ def test_worked_example(score):
     assert report.results["dist"].scores == {"Dist-2": 5, "Dist-3": 3, "Dist-S": 3, "Vocabulary": 6}
     assert report.results["dist-legacy"].scores == {"Dist-2-legacy": 3, "Dist-3-legacy": 1}
     assert report.results["dist"].statistics is None
+
+
+def test_the_worked_examples_training_means_and_what_the_authors_bug_makes_of_them():
+    rarity = Rarity(Vocabulary().encode(TRAINING))
+    with_bigrams_twice = rarity.training_totals[:, [0, 1, 1]] / rarity.training_mean
+
+    assert rarity.training_mean == pytest.approx([1.6392, 1.6392, 1.0027], abs=5e-5)
+    assert with_bigrams_twice.sum(axis=1) == pytest.approx([1.7981, 4.2342, 4.8721], abs=5e-5)
 
 
 def test_novelty_and_length_ignore_case_and_punctuation(score):

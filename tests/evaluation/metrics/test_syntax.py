@@ -5,7 +5,7 @@ import pytest
 from benchmarks import caption_sets, validity
 from evaluation.metrics.parsing import Word
 from evaluation.metrics.scene_graph import facts
-from evaluation.metrics.yngve import phrases, total_depth
+from evaluation.metrics.yngve import phrases, total_depth, word_depths
 
 RIDES = "a/DT/det/1 man/NN/nsubj/2 ride/VBZ/ROOT/2 a/DT/det/5 brown/JJ/amod/5 horse/NN/dobj/2"
 
@@ -21,7 +21,7 @@ def parse(text):
 def test_yngves_worked_example():
     treebank = "(ROOT (S (NP (DT A) (NN man)) (VP (VBZ rides) (NP (DT a) (JJ brown) (NN horse))) (. .)))"
 
-    assert total_depth([[0, 1], [2, [3, 4, 5]]]) == 7
+    assert list(word_depths([[0, 1], [2, [3, 4, 5]]])) == [2, 1, 1, 2, 1, 0]
     assert total_depth(phrases(parse(RIDES))) == 7
     assert total_depth(validity.read_tree(treebank)) == 7
 
