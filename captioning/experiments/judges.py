@@ -1,13 +1,12 @@
 """The retrievers that judge an experiment's R@K. One that sees images as the captioners do is never used unsaid."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
-from captioning.recipes.settings import Value
 from captioning.runs import actions as runs
-from captioning.runs.judges import list_features, list_models, list_trained, list_training
+from captioning.runs.judges import find_reserved, list_features, list_models, list_trained, list_training
 from captioning.runs.retrievers import name_retriever, size_retriever
 from captioning.runs.splits import describe_data, find_splits
 from captioning.runs.tools import TrainRetriever
@@ -57,8 +56,9 @@ def check_retrievers(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 
 def choose_captioner_features(dataset: Dataset, name: str) -> FeatureSet:
-    """By default as for any run, except that DINOv2 is left to the judge that may be yet to come."""
-    sets = sorted(list_features(dataset), key=lambda each: _name_encoder(each) == "dinov2")
+    """By default as for any run, except that unused DINOv2 is left to the judge that may be yet to come."""
+    reserved, sets = find_reserved(dataset), list_features(dataset)
+    sets.sort(key=lambda each: (each.pk in reserved, _name_encoder(each) == "dinov2" and not each.runs.exists()))
     return sets[0] if sets and not name else runs.choose_features(dataset, name)
 
 
@@ -97,30 +97,36 @@ def plan_judges(experiment: Experiment, user: User | None, train: bool) -> list[
     return steps or [job for name, job in list_training(dataset).items() if name in names]
 
 
-def _find_independent(experiment: Experiment) -> str | None:
-    """Of those that exist or are being trained, the oldest with another encoder, best of all of the default's kind."""
-    found, network = list_trained(experiment.dataset), experiment.definition.judge
-    quick = "quick" in _size_judge(experiment)
-    names = sorted(
-        found, key=lambda name: (found[name][1]["network"] != network, found[name][1].get("quick", False) != quick)
-    )
-    return next((name for name in names if not share_encoder(experiment.feature_set, found[name][0])), None)
+def _describe_default(experiment: Experiment) -> dict[str, Any]:
+    """The options of the retriever that the experiment trains for itself, at the size of its captioners."""
+    size = size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
+    given = size | {"name": "judge", "network": experiment.definition.judge}
+    return TrainRetriever.check(experiment.dataset, given, None).options
 
 
-def _size_judge(experiment: Experiment) -> dict[str, Value]:
-    return size_retriever(load_recipe("attn", experiment.preset).first_phase) if experiment.preset else {}
+def _list_alike(experiment: Experiment) -> dict[str, FeatureSet]:
+    """Those that differ from the default in features or seed at most, oldest first. A toy never judges a real table."""
+    wanted = _describe_default(experiment)
+    del wanted["seed"]
+    return {
+        name: features
+        for name, (features, options) in list_trained(experiment.dataset).items()
+        if wanted.items() <= ({"quick": False} | options).items()
+    }
 
 
 def _plan_default(experiment: Experiment, user: User | None) -> tuple[str, list[Job]]:
-    dataset, network, features = experiment.dataset, experiment.definition.judge, _choose_judge_features(experiment)
-    size = _size_judge(experiment)
-    for name, (seen, options) in list_trained(dataset).items():
-        if (seen, options["network"], options.get("quick", False)) == (features, network, "quick" in size):
-            return name, []
-    name = name_retriever(f"{network}-{features.name}"[:90])
-    return name, TrainRetriever.check(
-        dataset, size | {"name": name, "network": network, "features": features.name}, None
-    ).plan(user)
+    features, options = _choose_judge_features(experiment), _describe_default(experiment)
+    if found := next((name for name, seen in _list_alike(experiment).items() if seen == features), None):
+        return found, []
+    name = name_retriever(f"{options['network']}-{features.name}"[:90])
+    given = options | {"name": name, "features": features.name}
+    return name, TrainRetriever.check(experiment.dataset, given, None).plan(user)
+
+
+def _find_independent(experiment: Experiment) -> str | None:
+    alike = _list_alike(experiment)
+    return next((name for name, seen in alike.items() if not share_encoder(experiment.feature_set, seen)), None)
 
 
 def _choose_judge_features(experiment: Experiment) -> FeatureSet:

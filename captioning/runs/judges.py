@@ -3,10 +3,9 @@
 from typing import Any
 
 from captioning.runs import kinds
-from evaluation.graphs.actions import active_jobs
 from webapp.datasets.models import Dataset
 from webapp.features.models import FeatureSet
-from webapp.jobs.models import Job
+from webapp.jobs.models import Job, Jobs
 from webapp.trained.models import TrainedModel
 
 
@@ -15,11 +14,14 @@ def list_models(dataset: Dataset) -> dict[str, TrainedModel]:
     return {model.name: model for model in kept.order_by("pk")}
 
 
-def list_training(dataset: Dataset) -> dict[str, Job]:
-    jobs = active_jobs(kinds.TRAIN_RETRIEVER).filter(
-        settings__dataset=dataset.pk, settings__model_kind=TrainedModel.Kind.RETRIEVER
+def _list_jobs(dataset: Dataset) -> Jobs:
+    return Job.objects.filter(
+        kind=kinds.TRAIN_RETRIEVER, settings__dataset=dataset.pk, settings__model_kind=TrainedModel.Kind.RETRIEVER
     )
-    return {job.settings["name"]: job for job in jobs}
+
+
+def list_training(dataset: Dataset) -> dict[str, Job]:
+    return {job.settings["name"]: job for job in _list_jobs(dataset).active().filter(cancel_requested=False)}
 
 
 def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]]]:
@@ -31,11 +33,14 @@ def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]
     return {name: (sets[pk], options) for name, pk, options in found if pk in sets}
 
 
+def find_reserved(dataset: Dataset) -> set[int]:
+    """The feature sets that no run has used and a judge has, or will when its job runs or is resumed."""
+    unfinished = _list_jobs(dataset).exclude(state=Job.State.DONE).values_list("settings__feature_set", flat=True)
+    judged = {*unfinished, *(model.feature_set_id for model in list_models(dataset).values())}
+    return judged.difference(dataset.runs.values_list("feature_set", flat=True))
+
+
 def list_features(dataset: Dataset, for_judge: bool = False) -> list[FeatureSet]:
-    """Newest first. For a captioner, those that only a judge has used come last, to keep the judge independent."""
-    sets = list(dataset.feature_sets.filter(width__gt=0))
-    if for_judge:
-        return sets
-    judged = {feature_set.pk for feature_set, _ in list_trained(dataset).values()}
-    reserved = judged.difference(dataset.runs.values_list("feature_set", flat=True))
-    return sorted(sets, key=lambda each: each.pk in reserved)
+    """Newest first. For a captioner the reserved ones come last, to keep the judge independent."""
+    reserved = set() if for_judge else find_reserved(dataset)
+    return sorted(dataset.feature_sets.filter(width__gt=0), key=lambda each: each.pk in reserved)

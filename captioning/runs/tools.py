@@ -175,10 +175,15 @@ class TrainRetriever(Tool):
     )
     seed = _seed()
 
+    @property
+    def options(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        epochs = given["epochs"] or (self.quick_epochs if given["quick"] else self.published_epochs[given["network"]])
+        return self._pick("network", "width", "word_width", "quick", "seed") | {"epochs": epochs}
+
     def _plan(self, given: dict[str, Any], user: User | None) -> list[Job]:
         name = check_new_name(given["name"])
         feature_set = actions.choose_features(self.dataset, given["features"], for_judge=True)
-        epochs = given["epochs"] or (self.quick_epochs if given["quick"] else self.published_epochs[given["network"]])
         return self._create(
             kinds.TRAIN_RETRIEVER,
             f"Train the retriever {name}",
@@ -187,7 +192,7 @@ class TrainRetriever(Tool):
             name=name,
             feature_set=feature_set.pk,
             model_kind=TrainedModel.Kind.RETRIEVER,
-            options=self._pick("network", "width", "word_width", "quick", "seed") | {"epochs": epochs},
+            options=self.options,
         )
 
 

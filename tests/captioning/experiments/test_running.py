@@ -6,6 +6,7 @@ from captioning.experiments import actions, foreground, judges, planning
 from captioning.experiments.models import Experiment
 from captioning.experiments.records import read_records
 from captioning.runs import actions as runs
+from captioning.runs.judges import list_trained
 from captioning.runs.splits import describe_data
 from captioning.runs.tools import TrainRetriever
 from captioning.runs.work import training
@@ -217,7 +218,9 @@ def test_a_run_started_by_hand_leaves_the_judges_features_to_the_judge(dataset, 
     dataset.feature_sets.update(width=16)
     assert runs.choose_features(dataset) == newer
 
-    plan(dataset, text=FILE, only=["attn"])  # Its judge is now waiting to be trained.
+    experiment, _ = plan(dataset, text=FILE, only=["attn"])
+    assert runs.choose_features(dataset) == own
+    actions.cancel_experiment(experiment)
 
     assert runs.plan_run(dataset, "by-hand", "attn", None, "toy").feature_set == own
     page = admin.get(reverse("runs:new", args=[dataset.pk])).text
@@ -225,7 +228,22 @@ def test_a_run_started_by_hand_leaves_the_judges_features_to_the_judge(dataset, 
     [*_, second_judge] = TrainRetriever.check(dataset, {"name": "second"}, None).plan(None)
     assert second_judge.settings["feature_set"] == newer.pk
     runs.plan_run(dataset, "named", "attn", None, "toy", features=newer.name)
-    assert runs.choose_features(dataset) == newer
+    assert runs.choose_features(dataset) == judges.choose_captioner_features(dataset, "") == newer
+
+
+def test_a_judge_is_adopted_only_by_an_experiment_that_would_have_trained_the_same(dataset):
+    def judge(name, text=FILE, **options):
+        experiment, _ = plan(dataset, name, text, only=["attn"], **options)
+        [name] = experiment.retrievers
+        return list_trained(dataset)[name][1] | {"name": name}
+
+    toy, published = judge("first"), judge("first", preset="")
+    scan = judge("scan", 'judge = "scan"' + FILE, preset="")
+
+    assert toy["quick"]
+    assert (published["network"], published["width"], published["epochs"]) == ("vse++", 1024, 30)
+    assert (scan["network"], scan["width"], scan["epochs"]) == ("scan", 1024, 20)
+    assert (judge("second"), judge("second", preset="")) == (toy, published)
 
 
 def test_an_admin_starts_one_with_a_click_a_file_or_a_request(dataset, admin, web):
