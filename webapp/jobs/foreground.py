@@ -38,14 +38,20 @@ def run_if_free(job: Job, before: Callable[[Job], None]) -> bool:
     if claimed := claim(job.pk):
         before(claimed)
         with suppress(UserError):
-            _show(claimed, supervise)
+            _show(claimed, _supervise_step)
     return claimed is not None
+
+
+def _supervise_step(job: Job, show: Callable[[Job], None]) -> None:
+    supervise(job, show)
+    if job.cancel_requested and job.state != Job.State.CANCELLED:
+        raise KeyboardInterrupt  # It ended by itself as it was told to stop. The steps after it must not start.
 
 
 def _run_or_watch(job: Job, show: Callable[[Job], None]) -> None:
     while job.is_active:
         if claimed := claim(job.pk):
-            supervise(claimed, show)
+            _supervise_step(claimed, show)
         else:
             show(job)
             time.sleep(BEAT_SECONDS)
