@@ -33,7 +33,7 @@ def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]
     return {name: (sets[pk], options) for name, pk, options in found if pk in sets}
 
 
-def find_reserved(dataset: Dataset) -> set[int]:
+def find_reserved(dataset: Dataset) -> set[int | None]:
     """The feature sets that no run has used and a judge has, or will when its job runs or is resumed."""
     unfinished = _list_jobs(dataset).exclude(state=Job.State.DONE).values_list("settings__feature_set", flat=True)
     judged = {*unfinished, *(model.feature_set_id for model in list_models(dataset).values())}

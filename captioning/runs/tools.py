@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from django import forms
 from django.db import transaction
@@ -78,7 +78,7 @@ class Tool(forms.Form):
             self.fields["split"].widget = forms.Select(choices=[("", "All images"), *splits.items()])
 
     @classmethod
-    def check(cls, dataset: Dataset, given: Mapping[str, Any], files: Any) -> "Tool":
+    def check(cls, dataset: Dataset, given: Mapping[str, Any], files: Any) -> Self:
         """For the API and commands, where what is not given keeps its default."""
         defaults = {name: field.initial for name, field in cls.base_fields.items()}
         form = cls(dataset, defaults | {name: value for name, value in given.items() if value is not None}, files)
