@@ -38,7 +38,7 @@ class ExperimentForm(forms.Form):
         self.label_suffix = ""
         features = dataset.feature_sets.filter(width__gt=0).values_list("name", flat=True)
         for field, default, names in (
-            ("features", "The newest (a judge's last), or else SigLIP's", features),
+            ("features", "The newest, avoiding a judge's, or else SigLIP's", features),
             ("retriever", "One with another encoder, trained first if need be", offer_retrievers(dataset)),
         ):
             self.fields[field].choices = {"": default} | {name: name for name in names}  # type: ignore[attr-defined]

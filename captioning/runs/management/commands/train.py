@@ -21,7 +21,7 @@ class Command(ProductCommand):
         parser.add_argument("recipe", help="one of `captionlab recipes`")
         parser.add_argument("--name", required=True, metavar="SYSTEM", help="the name of the run and of its system")
         parser.add_argument("--preset", default="", choices=list_presets(), help="a smaller network and schedule")
-        parser.add_argument("--features", default="", help="default: the newest (a judge's last), or else SigLIP's")
+        parser.add_argument("--features", default="", help="default: the newest, avoiding a judge's, or SigLIP's")
         parser.add_argument(
             "--set",
             action="append",
