@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from captioning.experiments.models import Experiment
 from captioning.recipes import load_recipe
 from captioning.runs import actions as runs
-from captioning.runs.judges import find_reserved, list_features, list_models, list_trained, list_training
+from captioning.runs.judges import find_reserved, list_models, list_trained, list_training
 from captioning.runs.retrievers import name_retriever, size_retriever
 from captioning.runs.splits import describe_data, find_splits
 from captioning.runs.tools import TrainRetriever
@@ -57,7 +57,7 @@ def check_retrievers(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 def choose_captioner_features(dataset: Dataset, name: str) -> FeatureSet:
     """By default as for any run, except that unused DINOv2 is left to the judge that may be yet to come."""
-    reserved, sets = find_reserved(dataset), list_features(dataset)
+    reserved, sets = find_reserved(dataset), list(dataset.feature_sets.filter(width__gt=0))
     sets.sort(key=lambda each: (each.pk in reserved, _name_encoder(each) == "dinov2" and not each.runs.exists()))
     return sets[0] if sets and not name else runs.choose_features(dataset, name)
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from captioning.runs import kinds
+from evaluation.graphs.actions import active_jobs
 from webapp.datasets.models import Dataset
 from webapp.features.models import FeatureSet
 from webapp.jobs.models import Job, Jobs
@@ -21,7 +22,7 @@ def _list_jobs(dataset: Dataset) -> Jobs:
 
 
 def list_training(dataset: Dataset) -> dict[str, Job]:
-    return {job.settings["name"]: job for job in _list_jobs(dataset).active().filter(cancel_requested=False)}
+    return {job.settings["name"]: job for job in _list_jobs(dataset) & active_jobs(kinds.TRAIN_RETRIEVER)}
 
 
 def list_trained(dataset: Dataset) -> dict[str, tuple[FeatureSet, dict[str, Any]]]:
